@@ -85,8 +85,13 @@ func BenchmarkSoak(b *testing.B) {
 		f.add("faults", float64(faults))
 		for unit, values := range samples {
 			third := len(values) / 3
-			// Not the median, which would depend on how long the scheduler happened to lead.
-			middle, last := quantile(values[third:2*third], 0.9), quantile(values[2*third:], 0.9)
+			// Not the peak: a worker keeps the connections of a burst for a minute. The scheduler's
+			// median, though, would depend on how long it happened to lead.
+			level := 0.5
+			if strings.HasPrefix(unit, "scheduler") {
+				level = 0.9
+			}
+			middle, last := quantile(values[third:2*third], level), quantile(values[2*third:], level)
 			f.add("middle-"+unit, middle)
 			f.add("last-"+unit, last)
 			if last > soakGrowth*middle && unit != "answer-keys" { // Those expire after a day.
@@ -145,6 +150,7 @@ func (s *soak) measure(samples figures) {
 	for role, process := range s.elders {
 		samples.add(role+"-MB", s.metric(process, "process_resident_memory_bytes")/1e6)
 		samples.add(role+"-goroutines", s.metric(process, "go_goroutines"))
+		samples.add(role+"-files", s.metric(process, "process_open_fds"))
 	}
 	var keys, expiring float64
 	testenv.Must(fmt.Sscanf(s.store.InfoMap(s.t.Context(), "keyspace").Item("Keyspace", "db0"), "keys=%g,expires=%g", &keys, &expiring))

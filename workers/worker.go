@@ -26,6 +26,8 @@ const (
 	// A probe mostly sleeps, and rollbacks for a dead location must leave room for all others.
 	spareSlots = 16
 	retryDelay = 100 * time.Millisecond
+	// linger is how long a goroutine that has done a job waits for another.
+	linger = time.Second
 )
 
 // Config is what a worker needs.
@@ -79,7 +81,6 @@ func (w *worker) serve(ctx context.Context, lane model.Lane) {
 	}
 	pull := w.Broker.JobPuller(model.Queue{Pool: w.Process.Pool, Lane: lane})
 	taken := make(chan struct{}, slots)
-	// A goroutine that has done a job waits for the next, since growing a new one's stack costs as much as deciding.
 	idle := make(chan func())
 	defer close(idle)
 	for failing := false; ; {
@@ -98,11 +99,7 @@ func (w *worker) serve(ctx context.Context, lane model.Lane) {
 			select {
 			case idle <- job:
 			default:
-				w.jobs.Go(func() {
-					for ; job != nil; job = <-idle {
-						job()
-					}
-				})
+				w.jobs.Go(func() { runWhileNeeded(job, idle) })
 			}
 		})
 		if ctx.Err() != nil {
@@ -115,5 +112,17 @@ func (w *worker) serve(ctx context.Context, lane model.Lane) {
 			time.Sleep(retryDelay)
 		}
 		failing = err != nil
+	}
+}
+
+// runWhileNeeded runs a job and any that follow soon, since growing a new goroutine's stack costs as much as deciding.
+func runWhileNeeded(job func(), next <-chan func()) {
+	for job != nil {
+		job()
+		select {
+		case job = <-next:
+		case <-time.After(linger):
+			return
+		}
 	}
 }
