@@ -1,11 +1,14 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/rollout"
@@ -27,7 +30,11 @@ type round struct {
 
 // round decides all that is waiting, and returns how long it is until more is due.
 func (l *leader) round(ctx context.Context, arrivals []arrival) (time.Duration, error) {
-	poll, err := l.term.Poll(ctx)
+	arrivals = slices.DeleteFunc(arrivals, func(a arrival) bool {
+		l.caughtUp = l.caughtUp || a.caughtUp
+		return a.caughtUp
+	})
+	poll, answered, err := l.read(ctx, arrivals)
 	if err != nil {
 		return 0, err
 	}
@@ -40,10 +47,6 @@ func (l *leader) round(ctx context.Context, arrivals []arrival) (time.Duration, 
 	r := &round{leader: l, now: poll.Now, inputs: map[string]*decide.Inputs{}}
 	r.commit.Locations, r.commit.Freezes = map[string]*rollout.Location{}, map[string]*rollout.Freeze{}
 	r.commit.Watches = map[string]*model.Watch{}
-	arrivals = slices.DeleteFunc(arrivals, func(a arrival) bool {
-		l.caughtUp = l.caughtUp || a.caughtUp
-		return a.caughtUp
-	})
 	// An abort gets a short round to itself. Never two in a row, so that nothing else starves.
 	l.hurried = !l.hurried && slices.ContainsFunc(arrivals, arrival.urgent)
 	if l.caughtUp && !l.hurried {
@@ -52,7 +55,7 @@ func (l *leader) round(ctx context.Context, arrivals []arrival) (time.Duration, 
 	if err := r.load(ctx, arrivals); err != nil {
 		return 0, err
 	}
-	if err := r.decideRequests(ctx, arrivals); err != nil {
+	if err := r.decideRequests(ctx, arrivals, answered); err != nil {
 		return 0, err
 	}
 	r.decideWatches()
@@ -70,6 +73,24 @@ func (l *leader) round(ctx context.Context, arrivals []arrival) (time.Duration, 
 		return 0, err
 	}
 	return r.nextDue(poll).Sub(poll.Now) - time.Since(polled), nil
+}
+
+// read polls, and meanwhile looks up the answers that requests already have, which saves an abort a round trip.
+func (l *leader) read(ctx context.Context, arrivals []arrival) (poll model.Poll, answered map[model.RequestKey]rollout.Answer, err error) {
+	var lookup errgroup.Group
+	if len(arrivals) > 0 {
+		keys := make([]model.RequestKey, len(arrivals))
+		for i, a := range arrivals {
+			keys[i] = a.key()
+		}
+		lookup.Go(func() (err error) {
+			answered, err = l.term.Answers(ctx, keys)
+			return err
+		})
+	}
+	poll, err = l.term.Poll(ctx)
+	err = cmp.Or(err, lookup.Wait())
+	return poll, answered, err
 }
 
 func (r *round) inputsOf(app string) *decide.Inputs {
@@ -136,17 +157,9 @@ func (r *round) load(ctx context.Context, arrivals []arrival) error {
 }
 
 // decideRequests takes requests one at a time, since each may change the facts for the next.
-func (r *round) decideRequests(ctx context.Context, arrivals []arrival) error {
+func (r *round) decideRequests(ctx context.Context, arrivals []arrival, answered map[model.RequestKey]rollout.Answer) error {
 	if len(arrivals) == 0 {
 		return nil
-	}
-	keys := make([]model.RequestKey, len(arrivals))
-	for i, a := range arrivals {
-		keys[i] = a.key()
-	}
-	answered, err := r.term.Answers(ctx, keys)
-	if err != nil {
-		return err
 	}
 	r.commit.Answers, r.commit.Cursor = map[model.RequestKey]rollout.Answer{}, &arrivals[len(arrivals)-1].at
 	for _, a := range arrivals {
