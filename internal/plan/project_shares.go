@@ -35,17 +35,23 @@ func (s *seat) aim(target traffic.Share) { s.target, s.serving = target, s.servi
 // replay turns moves, in order of time, into the changes of share that they cause.
 func replay(app *model.App, moves []move) (forecasts []rollout.Forecast, cut bool) {
 	forecasts, mentions := []rollout.Forecast{}, 0
-	seated := map[string][]seat{}
+	seated, shares := map[string][]seat{}, map[string][]traffic.Share{}
 	for _, m := range moves {
 		if m.apply == nil || len(forecasts) >= maxForecasts || mentions >= maxMentions {
 			return forecasts, true
 		}
 		first := len(forecasts)
 		for _, location := range m.locations {
-			if seated[location] == nil {
-				seated[location] = seatsIn(app.Sites[location])
+			seats, before := seated[location], shares[location]
+			if seats == nil {
+				seats = seatsIn(app.Sites[location])
+				seated[location], before = seats, sharesOf(seats)
 			}
-			for _, change := range m.changes(seated[location]) {
+			for i := range seats {
+				m.apply(&seats[i])
+			}
+			shares[location] = sharesOf(seats)
+			for _, change := range m.changes(seats, before, shares[location]) {
 				i := slices.IndexFunc(forecasts[first:], func(f rollout.Forecast) bool { return f.Version == change.Version && f.Traffic == change.Traffic })
 				if i < 0 {
 					i, forecasts = len(forecasts)-first, append(forecasts, change)
@@ -70,13 +76,8 @@ func seatsIn(site *model.Site) (seats []seat) {
 	return seats
 }
 
-// changes applies a move to one location's seats, and returns the shares that differ afterwards, newest version first.
-func (m move) changes(seats []seat) (changes []rollout.Forecast) {
-	before := sharesOf(seats)
-	for i := range seats {
-		m.apply(&seats[i])
-	}
-	after := sharesOf(seats)
+// changes returns the shares of one location's seats that a move has changed, newest version first.
+func (m move) changes(seats []seat, before, after []traffic.Share) (changes []rollout.Forecast) {
 	for i, s := range slices.Backward(seats) {
 		told := slices.ContainsFunc(changes, func(f rollout.Forecast) bool { return f.Version == s.Version })
 		if !told && (after[i] < before[i] || after[i] > before[i] && !s.leaving) {
