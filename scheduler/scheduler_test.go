@@ -89,7 +89,7 @@ func (r *rig) claim(app string) (ticket model.Ticket) {
 	for ticket.App != app {
 		testenv.Check(r.t, r.ctx.Err())
 		_ = pull(r.ctx, 1, func(offered model.Ticket, done func()) {
-			if done(); offered.App == app && testenv.Must(r.Store.Claim(r.ctx, offered)) != nil {
+			if done(); offered.App == app && testenv.Must(r.Store.Claim(r.ctx, offered, model.LaneProbe)) != nil {
 				ticket = offered
 			}
 		})

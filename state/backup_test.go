@@ -60,7 +60,7 @@ func TestARestoreBringsBackEveryTypeAndNothingLive(t *testing.T) {
 
 	fails(t, old.Commit(ctx, firstCommit("late")), "DEPOSED")
 	fails(t, errOf(to.Campaign(ctx, "eager")), "restore --confirm")
-	same(t, "claim", testenv.Must(to.Claim(ctx, ticket)), nil)
+	same(t, "claim", testenv.Must(to.Claim(ctx, ticket, model.LaneStep)), nil)
 	same(t, "want of a job in hand", testenv.Must(to.Lock(ctx, ticket, false)), &model.Want{})
 	same(t, "want after its write", testenv.Must(to.Unlock(ctx, ticket)), &model.Want{})
 	same(t, "unconfirmed", testenv.Must(to.Unconfirmed(ctx)), true)

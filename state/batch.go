@@ -21,8 +21,7 @@ type batch struct {
 }
 
 // batched is script.Run for the calls that every job makes.
-func (s *Store) batched(ctx context.Context, script *redis.Script, keys []string, args ...any) *redis.Cmd {
-	b := &s.batches
+func (s *Store) batched(ctx context.Context, b *batcher, script *redis.Script, keys []string, args ...any) *redis.Cmd {
 	b.mu.Lock()
 	if b.next == nil {
 		b.next = &batch{pipe: s.redis.Pipeline(), done: make(chan struct{})}

@@ -20,12 +20,13 @@ func TestJobsThatShareARoundTripEachGetTheirOwnReply(t *testing.T) {
 		testenv.Check(t, term.Commit(ctx, model.Commit{Issued: jobs}))
 		r.do("SCRIPT", "FLUSH")
 		var workers sync.WaitGroup
-		for _, job := range jobs {
+		for i, job := range jobs {
+			lane := model.Lanes[i%len(model.Lanes)]
 			workers.Go(func() {
-				if got, err := r.Claim(ctx, job.Ticket); err != nil || got == nil || got.Job.Ticket != job.Ticket {
+				if got, err := r.Claim(ctx, job.Ticket, lane); err != nil || got == nil || got.Job.Ticket != job.Ticket {
 					t.Errorf("claiming %v gave %+v, %v", job.Ticket, got, err)
 				}
-				if again, err := r.Claim(ctx, job.Ticket); err != nil || again != nil {
+				if again, err := r.Claim(ctx, job.Ticket, lane); err != nil || again != nil {
 					t.Errorf("claiming %v again gave %+v, %v", job.Ticket, again, err)
 				}
 			})

@@ -18,8 +18,12 @@ return {job, redis.call('HGET', KEYS[3], ARGV[2]) or '{}', redis.call('HGET', KE
 
 // Claim takes an attempt and reads what is wanted now, in one step. It returns nil if the
 // attempt is taken, over or withdrawn, which makes a repeated or late message harmless.
-func (s *Store) Claim(ctx context.Context, ticket model.Ticket) (*model.Assignment, error) {
-	reply, err := s.batched(ctx, claimScript, []string{keyJobs, keyClaims, keyLocations, keyWants(ticket.Location), keyMeta},
+func (s *Store) Claim(ctx context.Context, ticket model.Ticket, lane model.Lane) (*model.Assignment, error) {
+	b := &s.batches
+	if lane == model.LaneRollback {
+		b = &s.rollbacks
+	}
+	reply, err := s.batched(ctx, b, claimScript, []string{keyJobs, keyClaims, keyLocations, keyWants(ticket.Location), keyMeta},
 		ticket.String(), ticket.Location, ticket.App, model.ClaimTTL.Milliseconds()).StringSlice()
 	if err != nil || len(reply) == 0 {
 		return nil, err
@@ -38,7 +42,7 @@ return 1`)
 
 // Extend renews a claim, and reports whether it is still held.
 func (s *Store) Extend(ctx context.Context, ticket model.Ticket) (bool, error) {
-	return s.batched(ctx, extendScript, []string{keyClaims}, ticket.String(), model.ClaimTTL.Milliseconds()).Bool()
+	return s.batched(ctx, &s.batches, extendScript, []string{keyClaims}, ticket.String(), model.ClaimTTL.Milliseconds()).Bool()
 }
 
 var reportScript = redis.NewScript(`
@@ -53,7 +57,7 @@ func (s *Store) Report(ctx context.Context, result model.Result) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return s.batched(ctx, reportScript, []string{keyJobs, keyClaims, keyResults}, result.Ticket.String(), encoded).Bool()
+	return s.batched(ctx, &s.batches, reportScript, []string{keyJobs, keyClaims, keyResults}, result.Ticket.String(), encoded).Bool()
 }
 
 // wantNow ends a lock script. After a restore nothing is wanted, so that a job
@@ -87,7 +91,7 @@ func (s *Store) Unlock(ctx context.Context, ticket model.Ticket) (*model.Want, e
 
 func (s *Store) runLock(ctx context.Context, script *redis.Script, ticket model.Ticket, args ...any) (*model.Want, error) {
 	args = append([]any{ticket.App + "/" + ticket.Location, ticket.App, ticket.Attempt}, args...)
-	stored, err := s.batched(ctx, script, []string{keyLocks, keyWants(ticket.Location), keyMeta}, args...).Text()
+	stored, err := s.batched(ctx, &s.batches, script, []string{keyLocks, keyWants(ticket.Location), keyMeta}, args...).Text()
 	if err != nil {
 		return nil, err
 	}

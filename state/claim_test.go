@@ -15,8 +15,8 @@ func TestAnAttemptIsClaimedOnceAndReportedOnce(t *testing.T) {
 	onBoth(t, func(t *testing.T, r rig) {
 		ctx := t.Context()
 		term, app := r.withShop()
-		same(t, "claim", testenv.Must(r.Claim(ctx, ticket)), &model.Assignment{Job: job, Location: eu1, Want: app.Sites["eu-1"].Want})
-		same(t, "second claim", testenv.Must(r.Claim(ctx, ticket)), nil)
+		same(t, "claim", testenv.Must(r.Claim(ctx, ticket, model.LaneStep)), &model.Assignment{Job: job, Location: eu1, Want: app.Sites["eu-1"].Want})
+		same(t, "second claim", testenv.Must(r.Claim(ctx, ticket, model.LaneStep)), nil)
 		same(t, "claimed", testenv.Must(term.Claimed(ctx)), map[model.Ticket]bool{ticket: true})
 		r.do("ZADD", keyClaims, 1, ticket.String())
 		same(t, "extended", testenv.Must(r.Extend(ctx, ticket)), true)
@@ -25,7 +25,7 @@ func TestAnAttemptIsClaimedOnceAndReportedOnce(t *testing.T) {
 		result := model.Result{Ticket: ticket, Generation: 7}
 		same(t, "report", testenv.Must(r.Report(ctx, result)), true)
 		same(t, "second report", testenv.Must(r.Report(ctx, result)), false)
-		same(t, "claim after the end", testenv.Must(r.Claim(ctx, ticket)), nil)
+		same(t, "claim after the end", testenv.Must(r.Claim(ctx, ticket, model.LaneStep)), nil)
 		for range 2 {
 			same(t, "results", r.poll(term).Results, []model.Result{result})
 		}
@@ -43,14 +43,14 @@ func TestAnExpiredOrWithdrawnClaimIsOver(t *testing.T) {
 			same(t, "results", r.poll(term).Results, []model.Result{model.LostResult(ticket)})
 			same(t, "extended", testenv.Must(r.Extend(ctx, ticket)), false)
 			same(t, "late report", testenv.Must(r.Report(ctx, model.Result{Ticket: ticket})), false)
-			same(t, "late claim", testenv.Must(r.Claim(ctx, ticket)), nil)
+			same(t, "late claim", testenv.Must(r.Claim(ctx, ticket, model.LaneStep)), nil)
 		}
-		testenv.Must(r.Claim(ctx, ticket))
+		testenv.Must(r.Claim(ctx, ticket, model.LaneStep))
 		r.do("ZADD", keyClaims, 1, ticket.String())
 		isOver()
 
 		testenv.Check(t, term.Commit(ctx, model.Commit{Issued: []model.Job{job}}))
-		testenv.Must(r.Claim(ctx, ticket))
+		testenv.Must(r.Claim(ctx, ticket, model.LaneStep))
 		testenv.Check(t, term.Commit(ctx, model.Commit{Changes: []model.Change{{App: app, Withdrawn: []model.Ticket{ticket}}}}))
 		isOver()
 	})

@@ -46,8 +46,9 @@ type Config struct {
 
 // Store is a connection to the Redis that holds Tidegate's state.
 type Store struct {
-	redis   *redis.Client
-	batches batcher
+	redis *redis.Client
+	// Claims of rollbacks are batched apart, so that they never wait for the batch of other jobs.
+	batches, rollbacks batcher
 }
 
 // Open prepares a connection, which is made when it is first needed.

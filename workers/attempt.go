@@ -13,9 +13,9 @@ import (
 const renewInterval = model.ClaimTTL / 4
 
 // attempt claims a ticket, does its job and reports. The worker's shutdown only cuts a probe short.
-func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, dequeue func()) {
+func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane model.Lane, dequeue func()) {
 	ctx := context.WithoutCancel(shutdown)
-	assignment, err := w.Store.Claim(ctx, ticket)
+	assignment, err := w.Store.Claim(ctx, ticket, lane)
 	version := ""
 	if assignment != nil {
 		version = assignment.Job.Version

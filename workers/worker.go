@@ -94,7 +94,7 @@ func (w *worker) serve(ctx context.Context, lane model.Lane) {
 			taken <- struct{}{}
 			job := func() {
 				defer func() { <-taken }()
-				w.attempt(ctx, ticket, done)
+				w.attempt(ctx, ticket, lane, done)
 			}
 			select {
 			case idle <- job:
