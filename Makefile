@@ -30,7 +30,7 @@ release:
 	@scripts/release.sh
 
 # Benchmarks want an idle machine. BENCH picks some by name, and each figure is the median of RUNS runs.
-BENCH ?= Speed|Fleet|Growth|Ingress|Workers
+BENCH ?= Speed|Fleet|Growth|Ingress|Workers|Neighbours
 RUNS ?= 3
 bench:
 	@scripts/install.sh scripts/test-programs.txt

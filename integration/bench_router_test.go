@@ -129,12 +129,17 @@ func (r *bareRouter) list(w http.ResponseWriter, request *http.Request) {
 	_, _ = w.Write(slices.Concat([]byte("["), bytes.Join(bodies, []byte(",")), []byte("]"))) // It fails only if the client has gone.
 }
 
-// watch returns a function that waits for a route's next change from now on, and says when it came.
-func (r *bareRouter) watch(t testing.TB, name string) (next func() time.Time) {
-	changes := make(chan time.Time, 1000)
+// changesOf tells when a route changes, from now on.
+func (r *bareRouter) changesOf(name string) <-chan time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.watches[name] = changes
+	r.watches[name] = make(chan time.Time, 1000)
+	return r.watches[name]
+}
+
+// watch returns a function that waits for a route's next change from now on, and says when it came.
+func (r *bareRouter) watch(t testing.TB, name string) (next func() time.Time) {
+	changes := r.changesOf(name)
 	return func() (at time.Time) {
 		t.Helper()
 		select {
