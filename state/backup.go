@@ -36,6 +36,7 @@ end
 
 // One script reads everything, which is what makes the snapshot consistent. It knows Redis's
 // types and none of Tidegate's records. It writes nothing, so a replica can run it too.
+// It declares no key, which would take the right to write it.
 var snapshotScript = timed(scanKeys + `
 local read = {
   string = function(key) return {redis.call('GET', key)} end,
@@ -53,6 +54,7 @@ local read = {
     return values
   end,
 }
+redis.call('TYPE', ARGV[3])
 local reply = {now}
 for key in pairs(scan(ARGV[1] .. '*')) do
   local kind = redis.call('TYPE', key).ok
@@ -68,9 +70,9 @@ func (s *Store) Backup(ctx context.Context, out io.Writer) (Summary, error) {
 	if err := s.Check(ctx); err != nil {
 		return Summary{}, err
 	}
-	reply, err := snapshotScript.Run(ctx, s.redis.WithTimeout(bulkTimeout), nil, prefix, livePrefix).Slice()
+	reply, err := snapshotScript.Run(ctx, s.redis.WithTimeout(bulkTimeout), nil, prefix, livePrefix, keyAbsent).Slice()
 	if err != nil {
-		return Summary{}, fmt.Errorf("reading the state: %w", err)
+		return Summary{}, fmt.Errorf("reading the state: %w", explained(err))
 	}
 	a := archive{takenAt: time.UnixMilli(reply[0].(int64)).UTC()}
 	for _, item := range reply[1:] {

@@ -43,6 +43,10 @@ const (
 	keySurveys   = livePrefix + "surveys"   // hash by location
 )
 
+// keyAbsent never exists. A cluster's node refuses it while the slot is moving, when SCAN
+// would find only some of the keys. It is among the keys that a worker may read.
+const keyAbsent = prefix + "wants:"
+
 // Fields of an app's hash.
 const (
 	fieldHeader   = "header"

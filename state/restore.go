@@ -23,6 +23,8 @@ const (
 // ErrOccupied means that a restore would replace state, and was not told to.
 var ErrOccupied = errors.New("this Redis already has apps or locations")
 
+var swapKeys = []string{keyMeta, keyApps, keyLocations, keyAbsent}
+
 // The script checks all that could stop it before it changes anything, since Redis would not undo half of it.
 var swapScript = redis.NewScript(scanKeys + `
 local prefix, staging, force = ARGV[1], ARGV[2], ARGV[3] == '1'
@@ -60,18 +62,18 @@ func (s *Store) Restore(ctx context.Context, in io.Reader, force bool) (Summary,
 	case used > 0 && !force:
 		return Summary{}, ErrOccupied
 	}
-	client, staging := s.redis.WithTimeout(bulkTimeout), livePrefix+"restore:"+rand.Text()+":"
+	staging := livePrefix + "restore:" + rand.Text() + ":"
 	defer a.unstage(context.WithoutCancel(ctx), s.redis, staging)
-	if err := a.stage(ctx, client, staging); err != nil {
-		return Summary{}, fmt.Errorf("uploading the backup failed, and the state is unchanged: %w", err)
+	if err := a.stage(ctx, s.redis.inOrder(bulkTimeout), staging); err != nil {
+		return Summary{}, fmt.Errorf("uploading the backup failed, and the state is unchanged: %w", explained(err))
 	}
 	args := []any{prefix, staging, force}
 	for _, r := range a.records {
 		args = append(args, r.Key, r.ExpiresAt)
 	}
-	switch swapped, err := swapScript.Run(ctx, client, []string{keyMeta, keyApps, keyLocations}, args...).Bool(); {
+	switch swapped, err := swapScript.Run(ctx, s.redis.WithTimeout(bulkTimeout), swapKeys, args...).Bool(); {
 	case err != nil:
-		return Summary{}, fmt.Errorf("replacing the state: %w", err)
+		return Summary{}, fmt.Errorf("replacing the state: %w", explained(err))
 	case !swapped:
 		return Summary{}, ErrOccupied
 	}
@@ -79,7 +81,7 @@ func (s *Store) Restore(ctx context.Context, in io.Reader, force bool) (Summary,
 }
 
 // stage uploads the records beside the state, in small parts, so that a failure costs nothing.
-func (a archive) stage(ctx context.Context, client *redis.Client, staging string) error {
+func (a archive) stage(ctx context.Context, client client, staging string) error {
 	pipe := client.Pipeline()
 	for i, r := range a.records {
 		for _, command := range r.commands(staging + r.Key) {
@@ -97,7 +99,7 @@ func (a archive) stage(ctx context.Context, client *redis.Client, staging string
 }
 
 // unstage frees the memory of an upload that was not used. If that fails, it expires.
-func (a archive) unstage(ctx context.Context, client *redis.Client, staging string) {
+func (a archive) unstage(ctx context.Context, client client, staging string) {
 	for records := range slices.Chunk(a.records, stagingBatch) {
 		keys := make([]string, len(records))
 		for i, r := range records {

@@ -8,18 +8,14 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/url"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
-
-	"github.com/tidegate/tidegate/internal/model"
 )
 
 const (
@@ -34,7 +30,8 @@ func init() { logging.Disable() }
 
 // Config says how to reach Redis.
 type Config struct {
-	// URL is redis://[user:password@]host:port[/db], or rediss:// for TLS. With a
+	// URL is redis://[user:password@]host:port[/db], or rediss:// for TLS. It may name
+	// any node of a cluster, and addr parameters more of them. With a
 	// master_name parameter it names a Sentinel and its user; addr parameters name more
 	// Sentinels, and the username and password parameters are for Redis itself.
 	URL string
@@ -46,7 +43,7 @@ type Config struct {
 
 // Store is a connection to the Redis that holds Tidegate's state.
 type Store struct {
-	redis *redis.Client
+	redis client
 	// Claims of rollbacks are batched apart, so that they never wait for the batch of other jobs.
 	batches, rollbacks batcher
 }
@@ -63,32 +60,68 @@ func Open(config Config) (*Store, error) {
 	if parsed.Query().Has("master_name") {
 		open = openSentinel
 	}
-	client, err := open(config)
+	shard, err := open(config, *parsed)
 	if err != nil {
 		return nil, fmt.Errorf("%w: write the URL as redis://[user:password@]host:port", err)
 	}
-	return &Store{redis: client}, nil
+	return &Store{redis: newClient(shard)}, nil
 }
 
 // A repeated write could be applied twice, so the library's retries are off in both kinds of client.
 // So is its greeting, which a narrow ACL would log as a refusal.
 
-func openDirect(config Config) (*redis.Client, error) {
-	o, err := redis.ParseURL(config.URL)
+func openDirect(config Config, address url.URL) (*shard, error) {
+	query := address.Query()
+	others := query["addr"]
+	for _, other := range others {
+		if _, _, err := net.SplitHostPort(other); err != nil {
+			return nil, errors.New("an addr parameter is not host:port")
+		}
+	}
+	query.Del("addr")
+	address.RawQuery = query.Encode()
+	o, err := redis.ParseURL(address.String())
 	if err != nil {
 		return nil, err
 	}
 	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled, o.PoolSize = -1, 1, true, poolSize
 	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, callTimeout, callTimeout
-	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	o.Dialer, o.DisableIdentity = config.Dial, true
 	if config.TLS != nil {
 		o.TLSConfig = config.TLS
+	} else if o.TLSConfig != nil {
+		o.TLSConfig.ServerName = ""
 	}
-	return redis.NewClient(o), nil
+	if len(others) > 0 {
+		// Servers that are in no cluster would each hold a state of their own.
+		o.OnConnect = func(ctx context.Context, conn *redis.Conn) error { return inCluster(ctx, conn.Process) }
+	}
+	open := func(node string) *redis.Client {
+		own := *o
+		own.Addr, own.MaintNotificationsConfig = node, noMaintenance()
+		if own.TLSConfig = o.TLSConfig.Clone(); own.TLSConfig != nil && own.TLSConfig.ServerName == "" {
+			own.TLSConfig.ServerName = certifiedName(address.Hostname(), node)
+		}
+		return redis.NewClient(&own)
+	}
+	return newShard(open(o.Addr), open, others...), nil
 }
 
-func openSentinel(config Config) (*redis.Client, error) {
+func noMaintenance() *maintnotifications.Config {
+	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+}
+
+// certifiedName is the name that a node's certificate must have. A cluster that is reached
+// by a name often gives its nodes' IP addresses, which change and so are in no certificate.
+func certifiedName(urlHost, node string) string {
+	host, _, _ := net.SplitHostPort(node)
+	if net.ParseIP(host) != nil && net.ParseIP(urlHost) == nil {
+		return urlHost
+	}
+	return host
+}
+
+func openSentinel(config Config, _ url.URL) (*shard, error) {
 	o, err := redis.ParseFailoverURL(config.URL)
 	if err != nil {
 		return nil, err
@@ -102,49 +135,8 @@ func openSentinel(config Config) (*redis.Client, error) {
 	if config.TLS != nil {
 		o.TLSConfig = config.TLS
 	}
-	return redis.NewFailoverClient(o), nil
+	return newShard(redis.NewFailoverClient(o), nil), nil
 }
 
 // Close ends the connection.
 func (s *Store) Close() error { return s.redis.Close() }
-
-// Check reports whether Redis answers, and holds nothing that this build cannot read.
-func (s *Store) Check(ctx context.Context) error {
-	format, err := s.redis.HGet(ctx, keyMeta, "format").Int()
-	if err != nil && !errors.Is(err, redis.Nil) {
-		return unusable(err)
-	}
-	return checkFormat(format)
-}
-
-// unusable explains the failure of a first call.
-func unusable(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
-		return fmt.Errorf("cannot use Redis, which hung up (%w): it may want TLS, with rediss://, or a client certificate", err)
-	}
-	return fmt.Errorf("cannot use Redis: %w", err)
-}
-
-func checkFormat(format int) error {
-	if format > model.Format {
-		return fmt.Errorf("the stored state has format %d, and this Tidegate reads up to %d: upgrade it", format, model.Format)
-	}
-	return nil
-}
-
-// Warnings names the settings under which Redis may lose state. It reads INFO,
-// since managed services often refuse CONFIG.
-func (s *Store) Warnings(ctx context.Context) []string {
-	info, err := s.redis.Info(ctx).Result()
-	if err != nil {
-		return []string{fmt.Sprintf("Redis did not tell its settings (%v): make sure of `appendonly yes` and `maxmemory-policy noeviction`", err)}
-	}
-	var warnings []string
-	if !strings.Contains(info, "aof_enabled:1") {
-		warnings = append(warnings, "Redis has no append-only file, so a restart loses rollouts: set `appendonly yes`")
-	}
-	if !strings.Contains(info, "maxmemory_policy:noeviction") {
-		warnings = append(warnings, "Redis may evict keys, which loses rollouts: set `maxmemory-policy noeviction`")
-	}
-	return warnings
-}
