@@ -60,7 +60,8 @@ type rehearsal struct {
 
 // round runs one for a document alone.
 func (r *rehearsal) round(document rollout.Document) model.Commit {
-	request := requests.Request{Actor: r.Actor, Role: r.Role, Environments: r.Environments, Document: document}
+	authority := r.Authorities[document.App()]
+	request := requests.Request{Actor: r.Actor, Role: authority.Role, Environments: authority.Environments, ApprovesIn: authority.ApprovesIn, Document: document}
 	r.leader.Requests = []leader.Request{{App: cmp.Or(document.App(), model.NoApp), Request: request}}
 	var round *leader.Round
 	// The round after a large one takes no request.

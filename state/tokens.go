@@ -32,9 +32,12 @@ type storedToken struct {
 	Digest string `json:"digest"`
 }
 
-// limitedMark comes before the digest of a token that is limited to environments. The first release would not see the limit.
+// A mark comes before the digest of a token that is limited to environments, or that expires. An older build would not see the limit.
 // This way no secret matches there, and yet the token counts, so that API does not open for want of any.
-const limitedMark = "limited:"
+const (
+	limitedMark  = "limited:"
+	expiringMark = "expiring:"
+)
 
 // Tokens is all tokens at one moment.
 type Tokens struct {
@@ -68,6 +71,9 @@ func (s *Store) CreateToken(ctx context.Context, token rollout.Token) (rollout.T
 	digest := TokenDigest(secret)
 	if len(token.Environments) > 0 {
 		digest = limitedMark + digest
+	}
+	if !token.ExpiresAt.IsZero() {
+		digest = expiringMark + digest
 	}
 	record, err := json.Marshal(storedToken{token, digest})
 	if err != nil {
@@ -126,7 +132,7 @@ func (s *Store) Tokens(ctx context.Context) (Tokens, error) {
 		if err := json.Unmarshal([]byte(record), &stored); err != nil {
 			return Tokens{}, fmt.Errorf("token %q is damaged (%w): revoke it", name, err)
 		}
-		tokens.ByDigest[strings.TrimPrefix(stored.Digest, limitedMark)] = stored.Token
+		tokens.ByDigest[strings.TrimPrefix(strings.TrimPrefix(stored.Digest, expiringMark), limitedMark)] = stored.Token
 	}
 	return tokens, nil
 }

@@ -17,7 +17,7 @@ var typedOnly = []string{
 	"file", "out", "id", "app", "version", "location", "all", "reason", "since", "follow",
 	"type", "seconds", "path", "port", // Kubernetes sets TIDEGATE_PORT for a Service named tidegate.
 	"number", "wave", "step", "increment", "interval", "from", "until", "region",
-	"env", "to", "set", "link", "needs", "ship", "policy", "only", "provider", "namespace",
+	"env", "to", "set", "link", "needs", "ship", "policy", "only", "provider", "namespace", "expires",
 }
 
 // typedHere annotates a flag that is typedOnly on some commands.

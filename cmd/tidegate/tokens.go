@@ -3,6 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -77,7 +81,8 @@ func createTokenCommand() *cobra.Command {
 	role := cmd.Flags().String("role", "", "viewer, deployer, approver or admin")
 	apps := cmd.Flags().StringSlice("app", nil, "an `app` that a deployer or an approver may act on; may be repeated")
 	environments := cmd.Flags().StringSlice("env", nil, "limit a deployer or an approver to an `environment`; may be repeated")
-	return flags.command(cmd, func(keeper tokenKeeper, args []string) error {
+	expires := cmd.Flags().String("expires", "", "`when` it stops working: a duration such as 12h or 90d, or a time (default: never)")
+	return flags.command(cmd, func(keeper tokenKeeper, args []string) (err error) {
 		if *role == "" {
 			return errors.New("--role is missing: use viewer, deployer with --app, approver or admin")
 		}
@@ -86,17 +91,36 @@ func createTokenCommand() *cobra.Command {
 			return errors.New("--app or --env is empty: give it a name, or leave it out")
 		}
 		token := rollout.Token{Name: args[0], Role: rollout.Role(*role), Apps: *apps, Environments: *environments, CreatedBy: validate.CleanActor(actor())}
-		if err := validate.CheckToken(token); err != nil {
+		if cmd.Flags().Changed("expires") {
+			if token.ExpiresAt, err = parseExpiry(*expires, time.Now()); err != nil {
+				return err
+			}
+		}
+		if err := validate.CheckToken(token, time.Now()); err != nil {
 			return err
 		}
-		token, err := keeper.CreateToken(cmd.Context(), token)
-		if err != nil {
+		if token, err = keeper.CreateToken(cmd.Context(), token); err != nil {
 			return err
 		}
 		// The secret stands alone on standard output, for a script to take.
 		term.New(cmd.ErrOrStderr()).Print(term.Line{term.Plain.Textf("Created %s, with the role %s. Keep its secret, which is not shown again.", token.Name, token.Role)})
 		return flags.api.format.print(cmd, token, []term.Line{{term.Plain.Text(token.Secret)}})
 	})
+}
+
+// parseExpiry never returns the zero time, which means that a token does not expire.
+func parseExpiry(text string, now time.Time) (time.Time, error) {
+	text = strings.TrimSpace(text)
+	at, _ := time.Parse(time.RFC3339, text)
+	if length, err := time.ParseDuration(text); err == nil {
+		at = now.Add(length).Truncate(time.Second)
+	} else if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		at = now.UTC().AddDate(0, 0, int(days)).Truncate(time.Second)
+	}
+	if at.IsZero() {
+		return at, fmt.Errorf("--expires %s is not a duration or a time: write it like 12h, 90d or 2030-01-31T00:00:00Z", problem.Quote(text))
+	}
+	return at.UTC(), nil
 }
 
 func listTokensCommand() *cobra.Command {
@@ -107,7 +131,7 @@ func listTokensCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return flags.api.format.print(cmd, tokens, view.Tokens(tokens))
+		return flags.api.format.print(cmd, tokens, view.Tokens(tokens, time.Now()))
 	})
 }
 

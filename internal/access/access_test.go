@@ -1,6 +1,7 @@
 package access
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/tidegate/tidegate/rollout"
@@ -14,7 +15,7 @@ func TestWhoMaySendWhatAndWhoseRoleIsRecorded(t *testing.T) {
 		{Name: "shop-lead", Role: rollout.RoleApprover, Apps: []string{"shop"}},
 		{Name: "releases", Role: rollout.RoleApprover},
 		{Name: "ops", Role: rollout.RoleAdmin},
-		{},
+		{Role: Anyone().Rights[0].Role},
 	}
 	command := func(action rollout.Action, policy bool) rollout.Document {
 		return rollout.Document{Command: &rollout.Command{App: "shop", Action: action, Policy: policy}}
@@ -39,9 +40,9 @@ func TestWhoMaySendWhatAndWhoseRoleIsRecorded(t *testing.T) {
 		var got []byte
 		for _, token := range tokens {
 			switch {
-			case RefuseDocument(token, c.document) != "":
+			case RefuseDocument(Holder(token), c.document) != "":
 				got = append(got, '-')
-			case NeedsGrant(token, c.document):
+			case NeedsGrant(Holder(token), c.document):
 				got = append(got, 'g')
 			default:
 				got = append(got, 's')
@@ -50,5 +51,27 @@ func TestWhoMaySendWhatAndWhoseRoleIsRecorded(t *testing.T) {
 		if string(got) != c.want {
 			t.Errorf("%s %+v: got %s, want %s", c.document.Kind(), c.document.Command, got, c.want)
 		}
+	}
+}
+
+func TestRightsAddUpWithoutLendingEachOtherAnything(t *testing.T) {
+	ann := rollout.Caller{Name: "corp:ann", Provider: "corp", Rights: []rollout.Right{
+		{Role: rollout.RoleViewer},
+		{Role: rollout.RoleDeployer, Apps: []string{"shop", "cart"}, Environments: []string{"staging"}},
+		{Role: rollout.RoleDeployer, Apps: []string{"blog"}},
+		{Role: rollout.RoleApprover, Apps: []string{"blog", "cart"}, Environments: []string{"production"}},
+	}}
+	for app, want := range map[string]string{
+		"shop": "{deployer [staging] []}",
+		"blog": "{approver [] [production]}",
+		"cart": "{approver [production staging] [production]}",
+	} {
+		if got := fmt.Sprint(AuthorityOf(ann, app)); got != want {
+			t.Errorf("over %s: got %s, want %s", app, got, want)
+		}
+	}
+	const want = `corp:ann may not act on "wiki", only on blog, cart, shop. Ask an admin for a sign-in rule for that app.`
+	if got := RefuseApp(ann, "wiki"); got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

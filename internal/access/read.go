@@ -9,18 +9,18 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
-// RefuseRead refuses a stored document that may hold a secret, unless the token could have sent it.
+// RefuseRead refuses a stored document that may hold a secret, unless the caller could have sent it.
 // A Policy is open to every deployer, since it becomes a part of their own rollouts.
-func RefuseRead(token rollout.Token, d rollout.Document) string {
+func RefuseRead(caller rollout.Caller, d rollout.Document) string {
 	field := privateField(d)
-	if field == "" || atLeast(token, rollout.RoleDeployer) && (d.App() == "" || RefuseApp(token, d.App()) == "" && reaches(token, d)) {
+	if field == "" || RefuseApp(caller, d.App()) == "" && (d.App() == "" || reaches(caller, d)) {
 		return ""
 	}
-	return fmt.Sprintf("The token %s may not read %s %s, whose %s may hold a secret. Use a token that may deploy it.", token.Name, d.Kind(), document.Name(d), field)
+	return refuse(caller, fmt.Sprintf("may not read %s %s, whose %s may hold a secret", d.Kind(), document.Name(d), field), "that may deploy it")
 }
 
-// reaches reports whether a token may act in all the environments that an app's document may be for.
-func reaches(token rollout.Token, d rollout.Document) bool {
+// reaches reports whether a caller may act in all the environments that an app's document may be for.
+func reaches(caller rollout.Caller, d rollout.Document) bool {
 	environments := []string{""}
 	switch {
 	case d.Rollout != nil:
@@ -30,7 +30,7 @@ func reaches(token rollout.Token, d rollout.Document) bool {
 	case d.AppSpec != nil && len(d.AppSpec.Environments) > 0:
 		environments = d.AppSpec.Environments
 	}
-	return !slices.ContainsFunc(environments, func(name string) bool { return RefuseEnvironment(token, name) != "" })
+	return !slices.ContainsFunc(environments, func(name string) bool { return RefuseEnvironment(caller, d.App(), name) != "" })
 }
 
 // privateField names a field whose free-form values no status shows, or returns "".

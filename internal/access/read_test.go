@@ -28,7 +28,7 @@ func TestOnlyThoseWhoMayDeployADocumentReadItsFreeFormValues(t *testing.T) {
 	} {
 		var readers []string
 		for _, token := range tokens {
-			if RefuseRead(token, c.document) == "" {
+			if RefuseRead(Holder(token), c.document) == "" {
 				readers = append(readers, token.Name)
 			}
 		}

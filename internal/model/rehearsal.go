@@ -10,10 +10,9 @@ import (
 type Rehearsal struct {
 	Documents []rollout.Document
 	Actor     string
-	// Role and Environments are the caller's, as a Grant and a message would carry them.
-	Role         rollout.Role
-	Environments []string
-	Now          time.Time
+	// Authorities are the caller's by app, with "" for none, as a Grant and a message would carry them.
+	Authorities map[string]Authority
+	Now         time.Time
 
 	// Fleet has no jobs, events or cursor.
 	Fleet     Snapshot

@@ -89,6 +89,17 @@ type Grant struct {
 	Digest string       `json:"digest"`
 	Actor  string       `json:"actor"`
 	Role   rollout.Role `json:"role"`
+	// ApprovesIn is as in Authority.
+	ApprovesIn []string `json:"approvesIn,omitempty"`
+}
+
+// Authority is what a sender's rights over one app come to.
+type Authority struct {
+	Role rollout.Role
+	// Environments, unless it is empty, are the only ones that the sender may act in.
+	Environments []string
+	// ApprovesIn, unless it is empty, are the only ones in which an approver is more than a deployer.
+	ApprovesIn []string
 }
 
 // Use is a claim on a Policy or an Environment, which keeps it from being deleted. It is in no location.

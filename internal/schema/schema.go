@@ -22,7 +22,7 @@ var apiTypes = []reflect.Type{
 	reflect.TypeFor[rollout.AppStatus](), reflect.TypeFor[rollout.HistoryEntry](), reflect.TypeFor[rollout.LocationStatus](),
 	reflect.TypeFor[rollout.Finding](),
 	reflect.TypeFor[rollout.Process](), reflect.TypeFor[rollout.DeadJob](), reflect.TypeFor[rollout.FreezeStatus](), reflect.TypeFor[rollout.Profile](),
-	reflect.TypeFor[rollout.Token](), reflect.TypeFor[rollout.Plan](),
+	reflect.TypeFor[rollout.Token](), reflect.TypeFor[rollout.Caller](), reflect.TypeFor[rollout.Plan](),
 }
 
 // object is a JSON object.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/tidegate/tidegate/internal/problem"
@@ -38,10 +39,18 @@ func CleanActor(actor string) string {
 const maxTokenApps = 1000
 
 // CheckToken finds the first thing that is wrong with a token that is to be created.
-func CheckToken(t rollout.Token) error {
+func CheckToken(t rollout.Token, now time.Time) error {
 	if err := problem.CheckLabel(t.Name); err != nil {
 		return fmt.Errorf("the token's name: %w", err)
 	}
+	if !t.ExpiresAt.IsZero() && !t.ExpiresAt.After(now) {
+		return fmt.Errorf("it would have expired at %s: give a time that is still to come", t.ExpiresAt.UTC().Format(time.RFC3339))
+	}
+	return CheckRight(rollout.Right{Role: t.Role, Apps: t.Apps, Environments: t.Environments})
+}
+
+// CheckRight finds the first thing that is wrong with what a token or a sign-in rule gives.
+func CheckRight(t rollout.Right) error {
 	switch limitable := t.Role == rollout.RoleDeployer || t.Role == rollout.RoleApprover; {
 	case !limitable && t.Role != rollout.RoleViewer && t.Role != rollout.RoleAdmin:
 		return fmt.Errorf("%s is not a role: use viewer, deployer, approver or admin", problem.Quote(string(t.Role)))
@@ -52,9 +61,9 @@ func CheckToken(t rollout.Token) error {
 	case !limitable && len(t.Environments) > 0:
 		return fmt.Errorf("the role %s is for all environments: name none, or use deployer or approver", t.Role)
 	case len(t.Environments) > maxTokenEnvironments:
-		return fmt.Errorf("the token is over the limit of %d environments: split it", maxTokenEnvironments)
+		return fmt.Errorf("it is over the limit of %d environments: split it", maxTokenEnvironments)
 	case len(t.Apps) > maxTokenApps:
-		return fmt.Errorf("the token is over the limit of %d apps: split it", maxTokenApps)
+		return fmt.Errorf("it is over the limit of %d apps: split it", maxTokenApps)
 	}
 	for _, app := range t.Apps {
 		if err := problem.CheckLabel(app); err != nil {

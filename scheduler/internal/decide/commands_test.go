@@ -37,7 +37,8 @@ type call struct {
 func (c call) app() string { return cmp.Or(c.options["app"], "shop") }
 
 // commands that are not listed here are sent as the action of a Command, with their options as its fields.
-// Any request may have as=ACTOR, role=ROLE, without which it is a bare NATS message, and only=ENVIRONMENT for a limited token.
+// Any request may have as=ACTOR, role=ROLE, without which it is a bare NATS message, only=ENVIRONMENT for a limited token,
+// and approves=ENVIRONMENT for an approver who is a deployer elsewhere.
 var commands = map[string]func(*scene, call){
 	"locations":   (*scene).addLocations, // NAME... [router=haproxy|ingressNginx|gatewayAPI] [settle=D] [pool=NAME] [global=true], and more of the document
 	"rollout":     (*scene).submit,       // VERSION [in=A,B] [at=SERVICE] [hosts=N] [replicas=N] [global=LOCATION] [app=NAME] [id=ID], and more of the document
@@ -146,7 +147,7 @@ func oneOf[T ~string](s *scene, word string, known ...T) T {
 
 func (s *scene) publish(c call, document string) {
 	s.requests++
-	sender := model.Grant{Actor: cmp.Or(c.options["as"], "ann"), Role: rollout.Role(c.options["role"])}
+	sender := model.Grant{Actor: cmp.Or(c.options["as"], "ann"), Role: rollout.Role(c.options["role"]), ApprovesIn: strings.Fields(c.options["approves"])}
 	s.PublishAs(cmp.Or(c.options["id"], strconv.Itoa(s.requests)), document, sender, strings.Fields(c.options["only"]))
 }
 
@@ -262,7 +263,7 @@ func (s *scene) replicas(c call) {
 func (s *scene) act(c call) {
 	lines := []string{"kind: Command", "app: " + c.app(), "action: " + c.name}
 	for name, value := range c.options {
-		if !slices.Contains([]string{"app", "id", "as", "role", "only"}, name) {
+		if !slices.Contains([]string{"app", "id", "as", "role", "only", "approves"}, name) {
 			lines = append(lines, name+": "+value)
 		}
 	}

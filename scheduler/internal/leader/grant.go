@@ -17,7 +17,7 @@ func (l *Leader) GrantIDs() (ids []string) {
 func (l *Leader) TakeGrants(grants map[string]model.Grant) {
 	for i, request := range l.Requests {
 		if grant, found := grants[request.grantID]; found && grant.RequestID == request.ID && grant.Digest == request.Digest {
-			l.Requests[i].Role, l.Requests[i].Actor = grant.Role, grant.Actor
+			l.Requests[i].Role, l.Requests[i].Actor, l.Requests[i].ApprovesIn = grant.Role, grant.Actor, grant.ApprovesIn
 		}
 	}
 }

@@ -44,7 +44,7 @@ func (s *Server) documents(w http.ResponseWriter, r *http.Request) {
 	}
 	shown := shelf{Documents: []rollout.Document{}, Withheld: stored.Withheld}
 	for _, d := range stored.Documents {
-		switch refusal := access.RefuseRead(tokenOf(r), d); {
+		switch refusal := access.RefuseRead(callerOf(r), d); {
 		case query.Has("name") && query.Get("name") != document.Name(d):
 		case refusal != "":
 			shown.Withheld = append(shown.Withheld, refusal)

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tidegate/tidegate/internal/access"
 	"github.com/tidegate/tidegate/internal/sleep"
 	"github.com/tidegate/tidegate/rollout"
 	"github.com/tidegate/tidegate/state"
@@ -43,15 +44,15 @@ type keyring struct {
 }
 
 type caller struct {
-	token          rollout.Token
+	rollout.Caller
 	reads, changes *rate.Limiter
 	// valid ends when the caller loses its access, and with it the caller's event streams.
 	valid  context.Context
 	revoke context.CancelFunc
 }
 
-func newCaller(token rollout.Token) *caller {
-	c := &caller{token: token, reads: rate.NewLimiter(readsPerSecond, callBurst), changes: rate.NewLimiter(changesPerSecond, callBurst)}
+func newCaller(who rollout.Caller) *caller {
+	c := &caller{Caller: who, reads: rate.NewLimiter(readsPerSecond, callBurst), changes: rate.NewLimiter(changesPerSecond, callBurst)}
 	c.valid, c.revoke = context.WithCancel(context.Background())
 	return c
 }
@@ -59,7 +60,7 @@ func newCaller(token rollout.Token) *caller {
 // NewGate reads the tokens. Only a listener on loopback is open while there are none.
 func NewGate(ctx context.Context, store *state.Store, loopback bool) (*Gate, error) {
 	g := &Gate{store: store, loopback: loopback}
-	g.keys.Store(&keyring{anonymous: newCaller(rollout.Token{})})
+	g.keys.Store(&keyring{anonymous: newCaller(access.Anyone())})
 	return g, g.load(ctx)
 }
 
@@ -92,11 +93,11 @@ func (g *Gate) load(ctx context.Context) error {
 	fresh := &keyring{stamp: tokens.Stamp, byDigest: map[string]*caller{}, anonymous: old.anonymous}
 	for digest, token := range tokens.ByDigest {
 		if fresh.byDigest[digest] = old.byDigest[digest]; old.byDigest[digest] == nil {
-			fresh.byDigest[digest] = newCaller(token)
+			fresh.byDigest[digest] = newCaller(access.Holder(token))
 		}
 	}
 	if len(old.byDigest) == 0 && len(fresh.byDigest) > 0 {
-		fresh.anonymous = newCaller(rollout.Token{})
+		fresh.anonymous = newCaller(access.Anyone())
 		old.anonymous.revoke()
 	}
 	g.keys.Store(fresh)
@@ -133,6 +134,8 @@ func (g *Gate) admit(w http.ResponseWriter, r *http.Request) *caller {
 	}
 	keys := g.keys.Load()
 	switch c, none := keys.find(digest), len(keys.byDigest) == 0; {
+	case !c.ExpiresAt.IsZero() && !time.Now().Before(c.ExpiresAt):
+		unauthorized(w, "The token "+c.Name+" expired at "+c.ExpiresAt.Format(time.RFC3339)+". Ask an admin for a new one.")
 	case c != keys.anonymous, none && g.loopback && isLoopbackName(r.Host):
 		return c
 	case none && g.loopback:

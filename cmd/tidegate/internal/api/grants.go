@@ -14,14 +14,15 @@ import (
 
 // grant records the role of a request's sender, if that could matter, and returns the record's id.
 // If it fails, the request goes out all the same, as a deployer's would: a rollback can be queued while Redis is away.
-func (s *Server) grant(ctx context.Context, token rollout.Token, request queue.Request) (id string, err error) {
-	if !access.NeedsGrant(token, request.Document) {
+func (s *Server) grant(ctx context.Context, caller rollout.Caller, request queue.Request) (id string, err error) {
+	if !access.NeedsGrant(caller, request.Document) {
 		return "", nil
 	}
+	authority := access.AuthorityOf(caller, request.Document.App())
 	envelope := document.Envelope{Parsed: document.Parsed{Document: request.Document}}
 	return s.Store.RecordGrant(ctx, model.Grant{
 		RequestID: request.ID, Digest: envelope.Digest(nil),
-		Actor: validate.CleanActor(request.Actor), Role: access.RoleOf(token),
+		Actor: validate.CleanActor(request.Actor), Role: authority.Role, ApprovesIn: authority.ApprovesIn,
 	})
 }
 

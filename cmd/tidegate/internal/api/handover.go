@@ -11,7 +11,7 @@ import (
 
 // handover says what an app's routers need to go on serving once it is released. It is for those who may release it.
 func (s *Server) handover(w http.ResponseWriter, r *http.Request) {
-	if forbidden(w, access.RefuseApp(tokenOf(r), r.PathValue("app"))) {
+	if forbidden(w, access.RefuseApp(callerOf(r), r.PathValue("app"))) {
 		return
 	}
 	app := s.loadApp(w, r)

@@ -138,12 +138,12 @@ func (s *Server) command(w http.ResponseWriter, r *http.Request, template rollou
 			badParameter(w, "%s.", document.Describe("", problems[0]))
 			return nil, false
 		}
-		if forbidden(w, access.RefuseDocument(tokenOf(r), request.Document)) {
+		if forbidden(w, access.RefuseDocument(callerOf(r), request.Document)) {
 			return nil, false
 		}
 		requests[i] = request
 	}
-	answers, err := s.ask(r.Context(), tokenOf(r), requests...)
+	answers, err := s.ask(r.Context(), callerOf(r), requests...)
 	if err != nil {
 		unsent(w, err)
 	}

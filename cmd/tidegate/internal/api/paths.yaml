@@ -292,6 +292,15 @@ paths:
       summary: Takes one dead job off the list.
       parameters: [*job, *reason, *key, *actor]
       responses: {"200": *accepted, "202": *queued, "403": *forbidden, "422": *rejected, default: *failure}
+  /v1/me:
+    get:
+      operationId: getCaller
+      summary: Says who the caller is, and what they may do.
+      responses:
+        "200":
+          description: The caller.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Caller"}}}
+        default: *failure
   /v1/tokens:
     get:
       operationId: listTokens
@@ -318,6 +327,7 @@ paths:
                 role: {type: string, enum: [viewer, deployer, approver, admin]}
                 apps: {type: array, items: {type: string}, description: Those that a deployer or an approver may act on. An approver with none may act on all.}
                 environments: {type: array, items: {type: string}, description: The only ones that a deployer or an approver may act in. With none it may act in all.}
+                expiresAt: {type: string, format: date-time, description: When it stops working. With none it works until it is revoked.}
       responses:
         "200":
           description: The token, with its secret.

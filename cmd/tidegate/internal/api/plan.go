@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/access"
 	"github.com/tidegate/tidegate/internal/document"
+	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/validate"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -66,7 +67,10 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) {
 	}
 	rehearsal.Documents, rehearsal.Now = documents, time.Now().UTC().Truncate(time.Millisecond)
 	rehearsal.Actor = validate.CleanActor(requestFrom(r, document.Envelope{}).Actor)
-	rehearsal.Role, rehearsal.Environments = access.RoleOf(tokenOf(r)), tokenOf(r).Environments
+	rehearsal.Authorities = map[string]model.Authority{"": access.AuthorityOf(callerOf(r), "")}
+	for app := range apps {
+		rehearsal.Authorities[app] = access.AuthorityOf(callerOf(r), app)
+	}
 	ctx, cancel := context.WithTimeoutCause(r.Context(), maxPlanTime, fmt.Errorf("deciding takes over %v", maxPlanTime))
 	defer cancel()
 	rehearsed, err := s.Rehearse(ctx, rehearsal)
@@ -81,7 +85,7 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) {
 		}
 		// They are made of stored documents, which not every token may read.
 		for _, resolved := range rehearsed.Outcomes[i].Rollouts {
-			if forbidden(w, access.RefuseRead(tokenOf(r), rollout.Document{Rollout: &resolved})) {
+			if forbidden(w, access.RefuseRead(callerOf(r), rollout.Document{Rollout: &resolved})) {
 				return
 			}
 		}

@@ -28,7 +28,7 @@ const (
 )
 
 func (s *Server) profile(w http.ResponseWriter, r *http.Request) {
-	if forbidden(w, access.RefuseApp(tokenOf(r), r.PathValue("app"))) {
+	if forbidden(w, access.RefuseApp(callerOf(r), r.PathValue("app"))) {
 		return
 	}
 	request, err := profiles.ParseRequest(r.URL.Query())
@@ -106,7 +106,7 @@ func (s *Server) withinLimit(w http.ResponseWriter, r *http.Request, locations [
 		return false
 	}
 	for _, location := range locations {
-		if forbidden(w, access.RefuseEnvironment(tokenOf(r), homes[location])) {
+		if forbidden(w, access.RefuseEnvironment(callerOf(r), r.PathValue("app"), homes[location])) {
 			return false
 		}
 	}

@@ -51,10 +51,10 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, problems...)
 		return
 	}
-	if forbidden(w, access.RefuseDocument(tokenOf(r), request.Document)) {
+	if forbidden(w, access.RefuseDocument(callerOf(r), request.Document)) {
 		return
 	}
-	answers, err := s.ask(r.Context(), tokenOf(r), request)
+	answers, err := s.ask(r.Context(), callerOf(r), request)
 	if err != nil {
 		unsent(w, err)
 		return
@@ -66,14 +66,14 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) {
 func requestFrom(r *http.Request, envelope document.Envelope) queue.Request {
 	return queue.Request{
 		ID:       cmp.Or(r.Header.Get("Idempotency-Key"), envelope.ID, rand.Text()),
-		Actor:    cmp.Or(tokenOf(r).Name, r.Header.Get("Tidegate-Actor"), envelope.Source, "api"),
+		Actor:    cmp.Or(callerOf(r).Name, r.Header.Get("Tidegate-Actor"), envelope.Source, "api"),
 		Document: envelope.Document,
 	}
 }
 
 // ask sends requests through the queue, in any order, and waits a while for their verdicts.
 // Unless it fails, all of them are stored, even if there was no time left to wait for some.
-func (s *Server) ask(ctx context.Context, token rollout.Token, requests ...queue.Request) ([]rollout.Answer, error) {
+func (s *Server) ask(ctx context.Context, caller rollout.Caller, requests ...queue.Request) ([]rollout.Answer, error) {
 	senders, ctx := errgroup.WithContext(ctx)
 	senders.SetLimit(askedAtOnce)
 	waiting, cancel := s.untilStopping(ctx)
@@ -83,8 +83,8 @@ func (s *Server) ask(ctx context.Context, token rollout.Token, requests ...queue
 	answers := make([]rollout.Answer, len(requests))
 	for i, request := range requests {
 		senders.Go(func() error {
-			grantID, unrecorded := s.grant(ctx, token, request)
-			sender := s.Broker.OnBehalf(grantID, token.Environments)
+			grantID, unrecorded := s.grant(ctx, caller, request)
+			sender := s.Broker.OnBehalf(grantID, access.AuthorityOf(caller, request.Document.App()).Environments)
 			event, err := sender.Submit(waiting, request)
 			if err == nil {
 				answers[i] = noteUnrecorded(model.AnswerOf(event), unrecorded)

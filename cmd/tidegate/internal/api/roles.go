@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/access"
 	"github.com/tidegate/tidegate/rollout"
@@ -11,13 +12,15 @@ import (
 // reasonForbidden is also the scheduler's, for what only it can tell that a sender may not do.
 const reasonForbidden = "Forbidden"
 
-// tokenKey holds the caller's token in a request's context. An API that is open has a token with no name.
-type tokenKey struct{}
+// callerKey holds the caller in a request's context.
+type callerKey struct{}
 
-func tokenOf(r *http.Request) rollout.Token {
-	token, _ := r.Context().Value(tokenKey{}).(rollout.Token)
-	return token
+func callerOf(r *http.Request) rollout.Caller {
+	caller, _ := r.Context().Value(callerKey{}).(rollout.Caller)
+	return caller
 }
+
+func me(w http.ResponseWriter, r *http.Request) { reply(w, http.StatusOK, callerOf(r)) }
 
 // guarded puts a route behind the gate.
 func (s *Server) guarded(route route) http.Handler {
@@ -26,13 +29,17 @@ func (s *Server) guarded(route route) http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := s.Gate.admit(w, r)
-		if c == nil || forbidden(w, access.RefuseRole(c.token, route.role, "call "+route.method+" "+route.path)) {
+		if c == nil || forbidden(w, access.RefuseRole(c.Caller, route.role, "call "+route.method+" "+route.path)) {
 			return
 		}
-		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), tokenKey{}, c.token))
+		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), callerKey{}, c.Caller))
 		defer cancel()
 		if isRead(r.Method) {
 			defer context.AfterFunc(c.valid, cancel)()
+		}
+		// Any other call ends by itself, and one that began in time may finish.
+		if route.path == "/v1/events" && !c.ExpiresAt.IsZero() {
+			defer time.AfterFunc(time.Until(c.ExpiresAt), cancel).Stop()
 		}
 		route.ServeHTTP(w, r.WithContext(ctx))
 	})

@@ -52,6 +52,7 @@ func (s *Server) apiRoutes() []route {
 		{"POST", "/v1/jobs/replay", deployer, s.inEnvironment(s.replay), []string{"app", "location", "environment", "all", "reason"}},
 		{"POST", "/v1/jobs/{id}/replay", deployer, s.actOnJob(rollout.ActionReplay), []string{"reason"}},
 		{"POST", "/v1/jobs/{id}/drop", deployer, s.actOnJob(rollout.ActionDrop), []string{"reason"}},
+		{"GET", "/v1/me", viewer, me, nil},
 		{"GET", "/v1/tokens", admin, listing(s.tokens), nil},
 		{"POST", "/v1/tokens", admin, s.createToken, nil},
 		{"DELETE", "/v1/tokens/{name}", admin, s.revokeToken, nil},

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/document"
 	"github.com/tidegate/tidegate/internal/validate"
@@ -24,6 +25,7 @@ func (s *Server) createToken(w http.ResponseWriter, r *http.Request) {
 		Role         rollout.Role `json:"role"`
 		Apps         []string     `json:"apps"`
 		Environments []string     `json:"environments"`
+		ExpiresAt    time.Time    `json:"expiresAt"`
 	}
 	body := json.NewDecoder(http.MaxBytesReader(w, r.Body, document.MaxSize))
 	body.DisallowUnknownFields()
@@ -32,12 +34,12 @@ func (s *Server) createToken(w http.ResponseWriter, r *http.Request) {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			status = http.StatusRequestEntityTooLarge
 		}
-		fail(w, status, "InvalidToken", "Cannot read the body (%.120v). Send JSON with name, role, apps and environments, in up to %d KiB.", err, document.MaxSize>>10)
+		fail(w, status, "InvalidToken", "Cannot read the body (%.120v). Send JSON with name, role, apps, environments and expiresAt, in up to %d KiB.", err, document.MaxSize>>10)
 		return
 	}
-	token := rollout.Token{Name: asked.Name, Role: asked.Role, Apps: asked.Apps, Environments: asked.Environments}
-	token.CreatedBy = cmp.Or(tokenOf(r).Name, validate.CleanActor(r.Header.Get("Tidegate-Actor")), "api")
-	if err := validate.CheckToken(token); err != nil {
+	token := rollout.Token{Name: asked.Name, Role: asked.Role, Apps: asked.Apps, Environments: asked.Environments, ExpiresAt: asked.ExpiresAt.UTC()}
+	token.CreatedBy = cmp.Or(callerOf(r).Name, validate.CleanActor(r.Header.Get("Tidegate-Actor")), "api")
+	if err := validate.CheckToken(token, time.Now()); err != nil {
 		fail(w, http.StatusBadRequest, "InvalidToken", "Cannot create that token: %v.", err)
 		return
 	}

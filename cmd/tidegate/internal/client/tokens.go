@@ -9,6 +9,12 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
+// Me returns who the API takes the client for.
+func (c *Client) Me(ctx context.Context) (caller rollout.Caller, err error) {
+	err = c.get(ctx, &caller, nil, "me")
+	return caller, err
+}
+
 // Tokens returns every token, without its secret.
 func (c *Client) Tokens(ctx context.Context) ([]rollout.Token, error) {
 	return list[rollout.Token](ctx, c, nil, "tokens")
@@ -19,6 +25,9 @@ func (c *Client) CreateToken(ctx context.Context, token rollout.Token) (rollout.
 	asked := map[string]any{"name": token.Name, "role": token.Role, "apps": token.Apps}
 	if len(token.Environments) > 0 { // An older API refuses the field, even if it is empty.
 		asked["environments"] = token.Environments
+	}
+	if !token.ExpiresAt.IsZero() {
+		asked["expiresAt"] = token.ExpiresAt
 	}
 	body, err := json.Marshal(asked)
 	if err != nil {

@@ -31,10 +31,14 @@ func (r Request) forbid(what, role string) *answer {
 	return reject(reasonForbidden, "%s needs a token with the role %s, used through the API.", what, role)
 }
 
+func (r Request) approves(environment string) bool {
+	return r.Role == rollout.RoleAdmin || r.Role == rollout.RoleApprover && (len(r.ApprovesIn) == 0 || slices.Contains(r.ApprovesIn, environment))
+}
+
 // refuseUnlessApprover is for what gives traffic out of turn in a protected environment, to a version that has a sender.
 func (r Request) refuseUnlessApprover(what, environment, version, sender string) *answer {
 	switch {
-	case r.Role != rollout.RoleApprover && r.Role != rollout.RoleAdmin:
+	case !r.approves(environment):
 		return r.forbid(what+" in "+environment+", which is protected,", "approver or admin")
 	case sender == r.Actor:
 		return reject(reasonForbidden, "%s is protected, and %s sent %s. Have another approver do this.", environment, sender, version)
@@ -48,10 +52,12 @@ func refuseSender(r *machine.Record, request Request, environment string) *answe
 	if refusal := request.refuseOutside(environments...); refusal != nil {
 		return refusal
 	}
-	i := slices.IndexFunc(environments, func(name string) bool { return r.Facts.Environments[name].Protected })
-	if i < 0 {
+	environments = slices.DeleteFunc(slices.Clone(environments), func(name string) bool { return !r.Facts.Environments[name].Protected })
+	if len(environments) == 0 {
 		return nil
 	}
+	// The sender must be an approver in all of them, so one in which they are not speaks for the rest.
+	i := max(0, slices.IndexFunc(environments, func(name string) bool { return !request.approves(name) }))
 	line, protected := r.View(environment), environments[i]
 	if c := request.Document.Command; c != nil && c.Action == rollout.ActionOverride && request.Role != rollout.RoleAdmin {
 		return request.forbid("Overriding a freeze in "+protected+", which is protected,", "admin")

@@ -29,6 +29,8 @@ type Request struct {
 	Digest, BodyDigest string
 	// Role is the one that the API recorded for this very document, and Actor is then the API's word too. It is "" if there is no such record.
 	Role rollout.Role
+	// ApprovesIn is from the same record. Unless it is empty, the sender is a mere deployer in any other environment.
+	ApprovesIn []string
 	// Environments, unless it is empty, are the only ones that the sender may act in.
 	Environments []string
 	// Answered is the first answer that this id was given, if any. No later one takes its place.
