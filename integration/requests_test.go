@@ -144,7 +144,7 @@ func TestMalformedRequestsAreRejectedAndHoldUpNothing(t *testing.T) {
 		{"cart", good, `end it in "shop"`},
 		{"shop.v2", good, `end it in "shop"`},
 		{"shop", router.location(), `end it in "_"`},
-		{"shop", good + "#" + strings.Repeat("x", 600<<10), "512 KiB"},
+		{"shop", good + "#" + strings.Repeat("x", 520<<10), "512 KiB"},
 		{"shop", good + "chekcs: []", `"checks"`},
 		{"shop", strings.Replace(good, "eu-1", "mars", 1), "mars"},
 		{"shop", `{"specversion": "0.3", "id": "old", "data": {}}`, "version 1.0"},

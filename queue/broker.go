@@ -19,6 +19,9 @@ type Broker struct {
 	*Client
 	// replicas is 0 to follow the cluster.
 	replicas int
+	shared   sharedFeed
+	// pageTurns has a place for each viewer that reads stored events now.
+	pageTurns chan struct{}
 }
 
 // NewBroker makes the streams that are missing, now and whenever one is lost. Streams that
@@ -27,7 +30,7 @@ func NewBroker(ctx context.Context, client *Client, replicas int) (*Broker, erro
 	if version := client.conn.ConnectedServerVersion(); olderThan(version, 9, 0) {
 		return nil, fmt.Errorf("NATS %s is too old: Tidegate needs 2.9 or later", version)
 	}
-	b := &Broker{Client: new(*client), replicas: replicas}
+	b := &Broker{Client: new(*client), replicas: replicas, pageTurns: make(chan struct{}, pageReaders)}
 	b.repair = func(ctx context.Context) { _ = b.makeStreams(ctx) } // The call that follows reports what is still wrong.
 	return b, b.makeStreams(ctx)
 }
@@ -95,6 +98,15 @@ func (b *Broker) FirstCursor(ctx context.Context) (model.Cursor, error) {
 // Emit stores events in order, and returns how many of the first are surely stored.
 // The stream drops one that it has seen within the last two minutes.
 func (b *Broker) Emit(ctx context.Context, events []rollout.Event) (int, error) {
+	stored, err := b.emit(ctx, events)
+	if err != nil {
+		err = b.explain(err)
+	}
+	b.troubles.note(ctx, "publish events", err)
+	return stored, err
+}
+
+func (b *Broker) emit(ctx context.Context, events []rollout.Event) (int, error) {
 	var futures []jetstream.PubAckFuture
 	var failure error
 	for _, event := range events {

@@ -42,6 +42,7 @@ type Client struct {
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	refusals *refusals
+	troubles *troubles
 	// repair makes streams that are missing. Only Tidegate's own roles do that.
 	repair func(context.Context)
 	// sender, if set, adds the API's headers to a request's.
@@ -80,7 +81,7 @@ func Connect(config Config) (*Client, error) {
 		conn.Close()
 		return nil, err
 	}
-	return &Client{conn: conn, js: js, refusals: refusals, repair: func(context.Context) {}}, nil
+	return &Client{conn: conn, js: js, refusals: refusals, troubles: &troubles{last: map[string]trouble{}}, repair: func(context.Context) {}}, nil
 }
 
 // Close ends the connection.
@@ -100,7 +101,7 @@ func withoutURL(err error) error {
 	return err
 }
 
-// explain adds the likely cause to an error that NATS reports only as silence.
+// explain adds the likely cause to an error that NATS reports only as silence, or as a code.
 func (c *Client) explain(err error) error {
 	switch {
 	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, jetstream.ErrStreamNotFound):
@@ -108,5 +109,5 @@ func (c *Client) explain(err error) error {
 	case !c.conn.IsConnected():
 		return fmt.Errorf("NATS is not connected: %w", err)
 	}
-	return err
+	return nameLimit(err)
 }

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -21,13 +23,25 @@ func (b *Broker) InspectStreams(ctx context.Context) []rollout.Finding {
 	var findings []rollout.Finding
 	for _, wanted := range streams(b.wantedReplicas()) {
 		f := rollout.Finding{Check: "stream", Subject: wanted.Name, Status: rollout.FindingBroken}
-		switch stream, err := b.js.Stream(ctx, wanted.Name); {
+		stream, err := b.stream(ctx, wanted.Name)
+		var info *jetstream.StreamInfo
+		if err == nil && wanted.Name == streamEvents {
+			info = stream.CachedInfo()
+		} else if err == nil {
+			info, err = stream.Info(ctx, jetstream.WithSubjectFilter(wanted.Subjects[0]))
+		}
+		switch {
 		case errors.Is(err, jetstream.ErrStreamNotFound):
 			f.Message, f.Fix = "It is missing.", "Start a scheduler, which makes it. If one runs, its log says why it cannot."
 		case err != nil:
 			f.Message, f.Fix = fmt.Sprintf("It cannot be read: %v.", err), "Start the NATS nodes that are down, and see that JetStream is on."
 		default:
-			f.Status, f.Message, f.Fix = judgeStream(wanted, stream.CachedInfo())
+			f.Status, f.Message, f.Fix = judgeStream(wanted, info)
+			if wanted.Name == streamJobs {
+				if short := b.shortOfConsumers(ctx, info); short != "" {
+					f.Status, f.Message, f.Fix = rollout.FindingBroken, "A lane cannot start: "+short+".", "Raise max_consumers."
+				}
+			}
 		}
 		findings = append(findings, f)
 	}
@@ -40,14 +54,58 @@ func judgeStream(wanted jetstream.StreamConfig, info *jetstream.StreamInfo) (sta
 	switch {
 	case !slices.Contains(has.Subjects, wanted.Subjects[0]):
 		return rollout.FindingBroken, "It does not take " + wanted.Subjects[0] + ".", edit + " --subjects '" + wanted.Subjects[0] + "'`."
+	case isFull(info):
+		return rollout.FindingBroken, "It is full, and refuses every app's requests.", "See that a scheduler of this release leads, or run `nats stream edit " + wanted.Name + "` with a higher --max-bytes."
 	case has.Replicas < wanted.Replicas:
 		return rollout.FindingWarning, fmt.Sprintf("It has %d of %d copies.", has.Replicas, wanted.Replicas), "Start more NATS nodes, or lower --nats-replicas."
 	case info.Cluster != nil && slices.ContainsFunc(info.Cluster.Replicas, behind):
 		return rollout.FindingWarning, "One of its copies is away or behind.", "Start the NATS nodes that are down, and stop no other until they have caught up."
 	case wanted.Name == streamRequests && (has.MaxAge == 0 || has.MaxAge > wanted.MaxAge):
 		return rollout.FindingWarning, "It keeps requests for longer than their ids are remembered.", edit + " --max-age 24h`."
-	case wanted.Name == streamRequests && has.MaxBytes > 0 && info.State.Bytes > uint64(has.MaxBytes)/10*9:
-		return rollout.FindingWarning, "It is over 90% full, and when full drops requests, read or not.", edit + "` with a higher --max-bytes."
+	case wanted.Name == streamRequests:
+		if message, fix := judgeRoom(info); message != "" {
+			return rollout.FindingWarning, message, fix
+		}
 	}
 	return rollout.FindingOK, fmt.Sprintf("Messages: %d, copies: %d.", info.State.Msgs, has.Replicas), ""
+}
+
+// judgeRoom says what is amiss with the room for requests, if anything.
+func judgeRoom(info *jetstream.StreamInfo) (message, fix string) {
+	const trimming = "See that a scheduler of this release runs, and that its NATS user may publish to $JS.API.STREAM.>."
+	has := info.Config
+	var full []string
+	for subject, count := range info.State.Subjects {
+		if has.MaxMsgsPerSubject > 0 && count >= uint64(has.MaxMsgsPerSubject) {
+			full = append(full, subject)
+		}
+	}
+	switch {
+	case has.DenyPurge:
+		return "It denies purges, so answered requests cannot make room for new ones.", "Delete it while no request waits. A scheduler makes it again."
+	case has.Discard != jetstream.DiscardNew:
+		return "When full it drops requests, read or not.", trimming
+	case has.MaxBytes > 0 && info.State.Bytes > uint64(has.MaxBytes)/10*9:
+		return "It is over 90% full, and when full refuses every app's requests.", trimming
+	case !has.DiscardNewPerSubject:
+		return "One app can fill it.", trimming + " NATS must be 2.9.1 or later."
+	case len(full) > 0:
+		return fmt.Sprintf("It refuses requests on %s, which holds its %d. Subjects that are full: %d.", slices.Min(full), has.MaxMsgsPerSubject, len(full)),
+			"Slow down what publishes there. " + trimming
+	}
+	return "", ""
+}
+
+// shortOfConsumers says why a pool lacks a lane, if that is for the account's limit. A pool shows by its other lanes, or by its jobs.
+func (b *Broker) shortOfConsumers(ctx context.Context, jobs *jetstream.StreamInfo) string {
+	account, _ := b.account(ctx, jobs.Config.Replicas) // If it cannot be read, no limit is known.
+	lanes, _ := b.lanesByPool(ctx)
+	for subject := range jobs.State.Subjects {
+		pool, _, _ := strings.Cut(strings.TrimPrefix(subject, jobPrefix), ".")
+		lanes[pool]++
+	}
+	if pools, limit := max(len(lanes), 1), account.Limits.MaxConsumers; limit > 0 && limit < pools*len(model.Lanes) {
+		return account.lanesNeed(pools)
+	}
+	return ""
 }

@@ -3,6 +3,8 @@ package queue
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -64,7 +66,8 @@ func (b *Broker) JobPuller(queue model.Queue) func(ctx context.Context, limit in
 	var consumer jetstream.Consumer
 	return func(ctx context.Context, limit int, each func(model.Ticket, func())) (err error) {
 		if consumer == nil {
-			if consumer, err = b.jobConsumer(ctx, queue); err != nil {
+			consumer, err = b.laneConsumer(ctx, queue)
+			if b.troubles.note(ctx, "take the jobs of lane "+string(queue.Lane), err); err != nil {
 				return err
 			}
 		}
@@ -73,6 +76,43 @@ func (b *Broker) JobPuller(queue model.Queue) func(ctx context.Context, limit in
 		}
 		return err
 	}
+}
+
+// laneConsumer lets the rollback lane go first, so that an account with too few consumers cannot move traffic that it could not take back.
+func (b *Broker) laneConsumer(ctx context.Context, queue model.Queue) (consumer jetstream.Consumer, err error) {
+	if queue.Lane != model.LaneRollback {
+		_, err = b.jobConsumer(ctx, model.Queue{Pool: queue.Pool, Lane: model.LaneRollback})
+	}
+	if err == nil {
+		consumer, err = b.jobConsumer(ctx, queue)
+	}
+	if errors.Is(err, jetstream.ErrMaximumConsumersLimit) {
+		// Whichever of these cannot be read only makes the message less exact.
+		account, _ := b.account(ctx, b.wantedReplicas())
+		lanes, _ := b.lanesByPool(ctx)
+		lanes[queue.Pool]++
+		return nil, fmt.Errorf("%s: raise that limit (%w)", account.lanesNeed(len(lanes)), err)
+	}
+	return consumer, err
+}
+
+// lanesByPool counts the lanes that have their consumers.
+func (b *Broker) lanesByPool(ctx context.Context) (map[string]int, error) {
+	lanes := map[string]int{}
+	stream, err := b.stream(ctx, streamJobs)
+	if err != nil {
+		return lanes, err
+	}
+	ctx, stop := b.refusals.cancelOnRefusal(ctx, "CONSUMER.NAMES."+streamJobs)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	names := stream.ConsumerNames(ctx)
+	for name := range names.Name() {
+		pool, _, _ := strings.Cut(name, "_")
+		lanes[pool]++
+	}
+	return lanes, names.Err()
 }
 
 func (b *Broker) jobConsumer(ctx context.Context, queue model.Queue) (jetstream.Consumer, error) {
@@ -85,7 +125,9 @@ func (b *Broker) jobConsumer(ctx context.Context, queue model.Queue) (jetstream.
 		AckPolicy: jetstream.AckExplicitPolicy, AckWait: claimWait, MaxAckPending: -1, InactiveThreshold: time.Hour,
 	})
 	if err != nil {
-		b.repair(ctx)
+		if !errors.Is(err, jetstream.ErrMaximumConsumersLimit) {
+			b.repair(ctx)
+		}
 		return nil, b.explain(refusalOr(call, err))
 	}
 	return consumer, nil

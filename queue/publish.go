@@ -11,14 +11,20 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/tidegate/tidegate/internal/backoff"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/problem"
+	"github.com/tidegate/tidegate/internal/sleep"
 	"github.com/tidegate/tidegate/internal/validate"
 	"github.com/tidegate/tidegate/rollout"
 )
 
-// askAgain is how often Submit looks at whether its answer could have been lost.
-const askAgain = 2 * time.Second
+const (
+	// askAgain is how often Submit looks at whether its answer could have been lost.
+	askAgain = 2 * time.Second
+	// roomWait is how long a request waits for room in the stream. It rides out a change of leader.
+	roomWait = 5 * time.Second
+)
 
 // ErrUnanswered means that a request is stored, and will be handled, but no scheduler has answered yet.
 var ErrUnanswered = errors.New("the request is queued, but no scheduler has answered yet")
@@ -35,7 +41,8 @@ type Request struct {
 
 // Publish stores a request in the request stream, and returns its id. It does not wait for
 // the answer, and needs no scheduler to be running. After an error the request may or may
-// not be stored: publish it again with the id that was returned.
+// not be stored: publish it again with the id that was returned. If there is no room for it
+// within five seconds, the error is ErrFull.
 func (c *Client) Publish(ctx context.Context, request Request) (string, error) {
 	message, id, err := c.message(request)
 	if err != nil {
@@ -63,21 +70,55 @@ func (c *Client) message(r Request) (*nats.Msg, string, error) {
 	return &nats.Msg{Subject: requestSubject(app), Header: header, Data: body}, r.ID, err
 }
 
+// publish waits a little for room, which a scheduler makes as it answers.
 func (c *Client) publish(ctx context.Context, message *nats.Msg) error {
-	ctx, stop := c.refusals.cancelOnRefusal(ctx, `"`+message.Subject+`"`)
+	began := time.Now()
+	var full error
+	for tries := 1; ; tries++ {
+		err := c.store(ctx, message)
+		switch {
+		case errors.Is(err, ErrFull):
+			full = err
+		case err != nil && full != nil && ctx.Err() != nil:
+			return fmt.Errorf("%w, after %w", err, full)
+		default:
+			return err
+		}
+		if time.Since(began) > roomWait || !sleep.For(ctx, backoff.Delay(10*time.Millisecond, retryDelay, tries)) {
+			return full
+		}
+	}
+}
+
+func (c *Client) store(ctx context.Context, message *nats.Msg) error {
+	call, stop := c.refusals.cancelOnRefusal(ctx, `"`+message.Subject+`"`)
 	defer stop()
 	send := func() error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		ctx, cancel := context.WithTimeout(call, callTimeout)
 		defer cancel()
 		_, err := c.js.PublishMsg(ctx, message)
 		return err
 	}
-	if send() == nil {
-		return nil
+	err := send()
+	if full := fullness(err, message.Subject); full != nil {
+		return full
 	}
-	c.repair(ctx)
-	if err := send(); err != nil {
-		return fmt.Errorf("publishing the request: %w", c.explain(refusalOr(ctx, err)))
+	if err != nil {
+		c.repair(call)
+		err = send()
+	}
+	if full := fullness(err, message.Subject); full != nil {
+		return full
+	}
+	if err != nil {
+		err = c.explain(refusalOr(call, err))
+	}
+	// A request that is too large is its sender's trouble alone.
+	if !hasCode(err, codeMessageTooLarge) && !errors.Is(err, nats.ErrMaxPayload) {
+		c.troubles.note(ctx, "store requests", err)
+	}
+	if err != nil {
+		return fmt.Errorf("publishing the request: %w", err)
 	}
 	return nil
 }

@@ -25,12 +25,12 @@ type rig struct {
 	server *testenv.Server
 }
 
-func newRig(t *testing.T) rig {
+func newRig(t *testing.T, args ...string) rig {
 	running := goleak.IgnoreCurrent()
 	t.Cleanup(func() { goleak.VerifyNone(t, running) })
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	t.Cleanup(cancel)
-	server := testenv.NATS(t)
+	server := testenv.NATS(t, args...)
 	client := testenv.Must(Connect(Config{URL: server.URL}))
 	t.Cleanup(client.Close)
 	return rig{testenv.Must(NewBroker(ctx, client, 0)), t, ctx, server}

@@ -15,10 +15,18 @@ import (
 
 // The server's error codes that the library has no name for.
 const (
-	codeNoPeers      jetstream.ErrorCode = 10005
-	codeNoLeader     jetstream.ErrorCode = 10008
-	codeNoResources  jetstream.ErrorCode = 10023
-	codeNotClustered jetstream.ErrorCode = 10074
+	codeQuotaUsed       jetstream.ErrorCode = 10002
+	codeNoPeers         jetstream.ErrorCode = 10005
+	codeNoLeader        jetstream.ErrorCode = 10008
+	codeNoResources     jetstream.ErrorCode = 10023
+	codeTooManyStreams  jetstream.ErrorCode = 10027
+	codeNoMemory        jetstream.ErrorCode = 10028
+	codeNoStorage       jetstream.ErrorCode = 10047
+	codeMessageTooLarge jetstream.ErrorCode = 10054
+	codeNotClustered    jetstream.ErrorCode = 10074
+	codeNotStored       jetstream.ErrorCode = 10077
+	codeNoTier          jetstream.ErrorCode = 10120
+	codeStreamTooLarge  jetstream.ErrorCode = 10122
 )
 
 func hasCode(err error, codes ...jetstream.ErrorCode) bool {
@@ -27,10 +35,11 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 }
 
 // streams uses only what NATS 2.9 has, since older servers ignore newer settings without an error.
+// Their sizes depend on the account.
 func streams(replicas int) []jetstream.StreamConfig {
 	return []jetstream.StreamConfig{
-		{Name: streamRequests, Subjects: []string{requestPrefix + ">"}, Replicas: replicas, MaxAge: 24 * time.Hour, MaxBytes: 512 << 20},
-		{Name: streamEvents, Subjects: []string{eventPrefix + ">"}, Replicas: replicas, MaxAge: 7 * 24 * time.Hour, MaxBytes: 512 << 20},
+		{Name: streamRequests, Subjects: []string{requestPrefix + ">"}, Replicas: replicas, MaxAge: 24 * time.Hour},
+		{Name: streamEvents, Subjects: []string{eventPrefix + ">"}, Replicas: replicas, MaxAge: 7 * 24 * time.Hour},
 		{
 			// Jobs can be rebuilt from Redis, so they need no disk.
 			Name: streamJobs, Subjects: []string{jobPrefix + ">"}, Replicas: replicas, MaxAge: model.JobTTL,
@@ -55,34 +64,86 @@ func (b *Broker) standsAlone(err error) bool {
 	return b.replicas == 0 && hasCode(err, codeNotClustered)
 }
 
+func noJetStream(err error) bool {
+	return errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+}
+
 func (b *Broker) makeStreams(ctx context.Context) error {
+	account, err := b.account(ctx, b.wantedReplicas())
+	if errors.Is(err, context.DeadlineExceeded) {
+		return b.unmade(streamRequests, err) // Sizes that are guessed now would stay.
+	}
 	for _, config := range streams(b.wantedReplicas()) {
-		err := b.makeStream(ctx, config)
-		if config.Replicas > 1 && (hasCode(err, codeNoPeers, codeNoResources) || b.standsAlone(err)) {
+		err := b.makeStream(ctx, account, config)
+		if config.Replicas > 1 && (hasCode(err, codeNoPeers, codeNoResources, codeNoTier) || b.standsAlone(err)) {
 			config.Replicas = 1 // One copy is better than no queue. Replicate adds the others.
-			err = b.makeStream(ctx, config)
+			single := account
+			if hasCode(err, codeNoTier) {
+				single, _ = b.account(ctx, 1) // If it cannot be read, making the stream says why.
+			}
+			err = b.makeStream(ctx, single, config)
 		}
-		switch {
-		case errors.Is(err, nats.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-			return fmt.Errorf("NATS has no JetStream for this account (%w): start nats-server with -js, and enable it for the account", err)
-		case b.conn.ConnectedClusterName() != "" && (hasCode(err, codeNoLeader) || errors.Is(err, context.DeadlineExceeded)):
-			return fmt.Errorf("the NATS cluster does not answer (%w): it needs most of its nodes up, and all of them when it first starts", err)
-		case err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse):
-			return fmt.Errorf("making stream %s: %w", config.Name, b.explain(err))
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			return b.unmade(config.Name, err)
 		}
 	}
 	return nil
 }
 
-func (b *Broker) makeStream(ctx context.Context, config jetstream.StreamConfig) error {
+func (b *Broker) unmade(stream string, err error) error {
+	switch {
+	case noJetStream(err):
+		return fmt.Errorf("NATS has no JetStream for this account (%w): start nats-server with -js, and enable it for the account", err)
+	case b.conn.ConnectedClusterName() != "" && (hasCode(err, codeNoLeader) || errors.Is(err, context.DeadlineExceeded)):
+		return fmt.Errorf("the NATS cluster does not answer (%w): it needs most of its nodes up, and all of them when it first starts", err)
+	}
+	return fmt.Errorf("making stream %s: %w", stream, b.explain(err))
+}
+
+// makeStream asks for less if the server has less than the account allows, or other streams have taken some.
+func (b *Broker) makeStream(ctx context.Context, account account, config jetstream.StreamConfig) error {
 	ctx, stop := b.refusals.cancelOnRefusal(ctx, "STREAM.CREATE."+config.Name)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
 	defer cancel()
-	if _, err := b.js.CreateStream(ctx, config); err != nil {
-		return refusalOr(ctx, err)
+	for config = account.fit(config); ; {
+		if config.DiscardNewPerSubject && !b.refusesPerSubject() {
+			config.DiscardNewPerSubject, config.MaxMsgsPerSubject = false, 0
+		}
+		switch _, err := b.js.CreateStream(ctx, config); {
+		case err == nil:
+			return nil
+		case hasCode(err, codeNoMemory) && config.Storage == jetstream.MemoryStorage:
+			config.Storage = jetstream.FileStorage
+			config = account.fit(config)
+		case hasCode(err, codeNoStorage) && config.Name == streamJobs && config.MaxBytes > leastStorage/8:
+			config.MaxBytes /= 2
+		case hasCode(err, codeNoStorage) && config.MaxBytes > leastStreamBytes:
+			config = sized(config, max(config.MaxBytes/2, leastStreamBytes))
+		case hasCode(err, codeTooManyStreams, codeNoStorage, codeStreamTooLarge) && b.exists(ctx, config.Name):
+			return nil // NATS looks at its limits first.
+		default:
+			return refusalOr(ctx, err)
+		}
 	}
-	return nil
+}
+
+func (b *Broker) exists(ctx context.Context, name string) bool {
+	_, err := b.stream(ctx, name)
+	return err == nil
+}
+
+// stream reads a stream's settings and totals.
+func (b *Broker) stream(ctx context.Context, name string) (jetstream.Stream, error) {
+	ctx, stop := b.refusals.cancelOnRefusal(ctx, "STREAM.INFO."+name)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	stream, err := b.js.Stream(ctx, name)
+	if err != nil {
+		return nil, refusalOr(ctx, err)
+	}
+	return stream, nil
 }
 
 // Replicate adds copies to the streams that have too few, as they do when they were made before

@@ -30,53 +30,78 @@ type Filter struct {
 	Follow bool
 }
 
+// consumerWait is how long a reader waits for a consumer that another is about to give up.
+const consumerWait = 2 * time.Second
+
+// ErrNoConsumer means that reading events could not begin, for a reason that may pass: NATS has no consumer to spare, or does not answer.
+var ErrNoConsumer = errors.New("NATS gives no consumer")
+
 // Events yields events in the order in which they were stored. An error is the last thing
 // yielded; the end of ctx is one. An event may come twice, with the same ID.
+// It takes one of the event stream's consumers while it runs.
 func (c *Client) Events(ctx context.Context, filter Filter) iter.Seq2[rollout.Event, error] {
 	return func(yield func(rollout.Event, error) bool) {
-		each := func(event rollout.Event, _ model.Cursor) bool { return yield(event, nil) }
-		if err := c.events(ctx, filter, model.Cursor{Time: filter.Since}, each, func() {}); err != nil {
+		subject, err := filter.subject()
+		worked := false
+		t := tail{
+			client: c, stream: streamEvents, filter: subject, at: model.Cursor{Time: filter.Since},
+			caughtUp: func() bool { worked = true; return filter.Follow },
+			each: func(message jetstream.Msg, _ model.Cursor) bool {
+				worked = true
+				event, wanted := filter.pick(message.Data())
+				return !wanted || yield(event, nil)
+			},
+		}
+		if err == nil {
+			err = c.keepReading(ctx, filter, &worked, t.read)
+		}
+		if err != nil {
 			yield(rollout.Event{}, err)
 		}
 	}
 }
 
-// EventsAfter is Events for a reader that keeps its place: it starts after a cursor rather than at filter.Since,
-// and hands over each event with its own, until each returns false. It calls caughtUp whenever no more are waiting.
-func (b *Broker) EventsAfter(ctx context.Context, filter Filter, after model.Cursor, each func(rollout.Event, model.Cursor) bool, caughtUp func()) error {
-	return b.events(ctx, filter, after, each, caughtUp)
+func (f Filter) subject() (string, error) {
+	switch {
+	case f.App == "":
+		return eventPrefix + ">", nil
+	case !problem.IsLabel(f.App):
+		return "", fmt.Errorf("%.80q is not an app's name", f.App)
+	}
+	return eventSubject(f.App, ">"), nil
 }
 
-func (c *Client) events(ctx context.Context, filter Filter, after model.Cursor, each func(rollout.Event, model.Cursor) bool, caughtUp func()) error {
-	subject := eventPrefix + ">"
-	if filter.App != "" {
-		if !problem.IsLabel(filter.App) {
-			return fmt.Errorf("%.80q is not an app's name", filter.App)
+// pick decodes a message on the filter's subject.
+func (f Filter) pick(body []byte) (event rollout.Event, wanted bool) {
+	if json.Unmarshal(body, &event) != nil {
+		return event, false
+	}
+	return event, f.Environment == "" || f.Environment == cmp.Or(event.Data.Environment, rollout.DefaultEnvironment)
+}
+
+// keepReading calls read again after a failure. But a first try that fails is more likely a mistake than an outage, and is reported.
+func (c *Client) keepReading(ctx context.Context, filter Filter, worked *bool, read func(context.Context) error) error {
+	began := time.Now()
+	for {
+		err := read(ctx)
+		if err == nil {
+			return nil
 		}
-		subject = eventSubject(filter.App, ">")
-	}
-	// A first try that fails is more likely a mistake than an outage, and is reported.
-	worked := false
-	t := tail{
-		client: c, stream: streamEvents, filter: subject, at: after,
-		caughtUp: func() bool { worked = true; caughtUp(); return filter.Follow },
-		each: func(message jetstream.Msg, at model.Cursor) bool {
-			var event rollout.Event
-			worked = true
-			if json.Unmarshal(message.Data(), &event) != nil {
-				return true
-			}
-			elsewhere := filter.Environment != "" && filter.Environment != cmp.Or(event.Data.Environment, rollout.DefaultEnvironment)
-			return elsewhere || each(event, at)
-		},
-	}
-	for err := t.read(ctx); err != nil; err = t.read(ctx) {
-		if !worked || !filter.Follow || errors.Is(err, nats.ErrPermissionViolation) || c.conn.Status() == nats.CLOSED || !sleep.For(ctx, retryDelay) {
-			if ctx.Err() != nil {
-				err = ctx.Err()
-			}
-			return fmt.Errorf("reading events: %w", c.explain(err))
+		final := errors.Is(err, nats.ErrPermissionViolation) || c.conn.IsClosed()
+		crowded := errors.Is(err, jetstream.ErrMaximumConsumersLimit)
+		again := *worked && (filter.Follow || crowded) || crowded && time.Since(began) < consumerWait
+		switch {
+		case again && !final && sleep.For(ctx, retryDelay):
+			continue
+		case ctx.Err() != nil:
+			err = ctx.Err()
+		case crowded:
+			err = fmt.Errorf("%w: stream %s has as many as max_consumers allows; close some readers of events, or raise that limit", ErrNoConsumer, streamEvents)
+		case !final && !*worked:
+			err = fmt.Errorf("%w: %w", ErrNoConsumer, c.explain(err))
+		default:
+			err = c.explain(err)
 		}
+		return fmt.Errorf("reading events: %w", err)
 	}
-	return nil
 }

@@ -49,6 +49,7 @@ func Run(ctx context.Context, config Config) {
 	defer background.Wait()
 	config.Process.DriftInterval = rollout.Duration(config.DriftInterval)
 	background.Go(func() { config.Store.Attend(ctx, config.Process) })
+	background.Go(func() { makeRoom(ctx, config) })
 
 	quarantine, metrics := leader.NewQuarantine(quarantineTime), newMetrics(config)
 	lastError := ""

@@ -32,6 +32,7 @@ type Server struct {
 
 	// These count the profiles being taken, and the plans being made.
 	profiling, planning atomic.Int32
+	streams             openStreams
 }
 
 func alive(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }

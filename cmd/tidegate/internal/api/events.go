@@ -3,10 +3,12 @@ package api
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -19,6 +21,8 @@ const (
 	keepAlive = 15 * time.Second
 	// stalledReader is how long a client may take nothing before it is dropped.
 	stalledReader = 30 * time.Second
+	// streamsPerCaller bounds the memory, and the turns at reading stored events, that one caller takes of a process.
+	streamsPerCaller = 100
 	// idFormat writes a cursor as the id of a server-sent event.
 	idFormat = "%d-%d"
 )
@@ -32,6 +36,12 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) {
 		badParameter(w, "%v.", err)
 		return
 	}
+	caller := callerOf(r).Name
+	if !s.streams.open(caller) {
+		tooManyStreams(w, "This caller has %d event streams open, which is the limit. Close some, or follow all apps in one.", streamsPerCaller)
+		return
+	}
+	defer s.streams.close(caller)
 	ctx, cancel := s.untilStopping(r.Context())
 	defer cancel()
 	// An empty frame says that the reader has caught up.
@@ -49,6 +59,10 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) {
 		err = cmp.Or(s.Broker.EventsAfter(ctx, filter, after, each, func() { send("") }), ctx.Err())
 	}()
 	first, opened := <-frames
+	if !opened && errors.Is(err, queue.ErrNoConsumer) && s.Broker.Connected() {
+		tooManyStreams(w, "Cannot follow the events: %v.", err)
+		return
+	}
 	if !opened {
 		fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "Cannot follow the events: %v.", err)
 		return
@@ -56,6 +70,38 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) {
 	if drained := stream(w, idFrame(after)+first, frames); drained && err != nil && !filter.Follow {
 		// The status has been sent, so only a broken connection can tell the client that the list is incomplete.
 		panic(http.ErrAbortHandler)
+	}
+}
+
+func tooManyStreams(w http.ResponseWriter, format string, args ...any) {
+	w.Header().Set("Retry-After", "1")
+	fail(w, http.StatusTooManyRequests, "TooManyStreams", format, args...)
+}
+
+// openStreams counts each caller's event streams.
+type openStreams struct {
+	mu sync.Mutex
+	by map[string]int
+}
+
+func (o *openStreams) open(caller string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.by[caller] == streamsPerCaller {
+		return false
+	}
+	if o.by == nil {
+		o.by = map[string]int{}
+	}
+	o.by[caller]++
+	return true
+}
+
+func (o *openStreams) close(caller string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.by[caller]--; o.by[caller] == 0 {
+		delete(o.by, caller)
 	}
 }
 

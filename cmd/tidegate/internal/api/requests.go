@@ -127,6 +127,11 @@ func statusOf(answers []rollout.Answer) int {
 }
 
 func unsent(w http.ResponseWriter, err error) {
+	if errors.Is(err, queue.ErrFull) {
+		w.Header().Set("Retry-After", "1")
+		fail(w, http.StatusTooManyRequests, "QueueFull", "Not stored: %v. It is safe to send it again with the same Idempotency-Key.", err)
+		return
+	}
 	fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "%v. It is safe to send it again with the same Idempotency-Key.", err)
 }
 

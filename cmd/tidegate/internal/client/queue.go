@@ -63,7 +63,11 @@ func (q *Queue) Submit(ctx context.Context, id string, document rollout.Document
 func (q *Queue) Follow(ctx context.Context, accepted rollout.Answer, report func(rollout.VersionStatus, *rollout.Serving)) error {
 	track := newTrack(q.answers[model.RequestKey{App: accepted.App, ID: accepted.RequestID}])
 	known := settled(accepted.Phase)
-	for event, err := range q.nats.Events(ctx, queue.Filter{App: accepted.App, Follow: !known}) {
+	events := q.reader(ctx, accepted.App)(true)
+	if known {
+		events = q.nats.Events(ctx, queue.Filter{App: accepted.App}) // The details are not worth a wait.
+	}
+	for event, err := range events {
 		switch {
 		case err != nil && known:
 			q.options.Notify(fmt.Sprintf("the outcome is known, but not its details: %v", err))

@@ -3,11 +3,9 @@ package client
 import (
 	"cmp"
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/tidegate/tidegate/internal/status"
-	"github.com/tidegate/tidegate/queue"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -17,9 +15,6 @@ type Ending struct {
 	Reason, Message string
 	Serving         *rollout.Serving
 }
-
-// eventReader yields an app's events from the oldest that is kept.
-type eventReader func(follow bool) iter.Seq2[rollout.Event, error]
 
 // AwaitWeights waits until an accepted Weights request is reached, or no longer can be without a person.
 // It goes by events, since status says nothing of weights once they have given all traffic to one version.
@@ -37,16 +32,6 @@ func awaitWeights(ctx context.Context, read eventReader, id string, weights roll
 		weights.Environment = environment
 		return endingOf(event, id, weights)
 	})
-}
-
-func (c *Client) reader(ctx context.Context, app string) eventReader {
-	return func(follow bool) iter.Seq2[rollout.Event, error] { return c.Events(ctx, app, "", "", follow) }
-}
-
-func (q *Queue) reader(ctx context.Context, app string) eventReader {
-	return func(follow bool) iter.Seq2[rollout.Event, error] {
-		return q.nats.Events(ctx, queue.Filter{App: app, Follow: follow})
-	}
 }
 
 // await reads on from a request's answer, until meaning finds an event that ends the request in its environment.
