@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -51,35 +49,6 @@ func (b *Broker) Warnings() []string {
 
 // Connected reports whether NATS is reachable now.
 func (b *Broker) Connected() bool { return b.conn.IsConnected() }
-
-// Requests hands over the requests after a cursor, in order, until ctx ends or reading fails.
-// It calls caughtUp whenever no more are waiting. Either function returns false to stop.
-func (b *Broker) Requests(ctx context.Context, after model.Cursor, each func(model.Incoming) bool, caughtUp func() bool) error {
-	t := tail{client: b.Client, stream: streamRequests, at: after, caughtUp: caughtUp, each: func(message jetstream.Msg, at model.Cursor) bool {
-		header := message.Headers()
-		return each(model.Incoming{
-			At: at, App: strings.TrimPrefix(message.Subject(), requestPrefix), Body: message.Data(),
-			ID:      cmp.Or(headerValue(header, headerID), headerValue(header, "ce-id")),
-			Actor:   cmp.Or(headerValue(header, headerActor), headerValue(header, "ce-source")),
-			GrantID: headerValue(header, headerGrant), Environments: environmentsOf(header),
-		})
-	}}
-	err := t.read(ctx)
-	if err != nil && ctx.Err() == nil {
-		b.repair(ctx)
-	}
-	return err
-}
-
-// headerValue ignores case, as people who type a header expect, although NATS does not.
-func headerValue(header nats.Header, name string) string {
-	for key, values := range header {
-		if strings.EqualFold(key, name) && len(values) > 0 {
-			return values[0]
-		}
-	}
-	return ""
-}
 
 // FirstCursor is where a scheduler with no stored cursor starts. It passes over requests that
 // were answered from state which is now lost: to run a day's requests again would move traffic

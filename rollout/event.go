@@ -61,6 +61,8 @@ type EventType string
 const (
 	EventRequestAccepted    EventType = "request.accepted"
 	EventRequestRejected    EventType = "request.rejected"
+	EventRequestsLost       EventType = "requests.lost"
+	EventEventsDropped      EventType = "events.dropped"
 	EventWaveStarted        EventType = "wave.started"
 	EventStepReached        EventType = "step.reached"
 	EventCheckFailed        EventType = "check.failed"

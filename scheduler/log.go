@@ -12,7 +12,8 @@ import (
 func logEvent(log zerolog.Logger, event rollout.Event) {
 	level := zerolog.InfoLevel
 	switch event.Type {
-	case rollout.EventCheckFailed, rollout.EventJobDead, rollout.EventRolloutBlocked, rollout.EventRequestRejected, rollout.EventRouterUnhealthy:
+	case rollout.EventCheckFailed, rollout.EventJobDead, rollout.EventRolloutBlocked, rollout.EventRequestRejected, rollout.EventRouterUnhealthy,
+		rollout.EventRequestsLost, rollout.EventEventsDropped:
 		level = zerolog.WarnLevel
 	}
 	data := event.Data

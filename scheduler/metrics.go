@@ -36,6 +36,9 @@ type metrics struct {
 	leading        prometheus.Gauge
 	terms, retries prometheus.Counter
 	events         *prometheus.CounterVec
+	// eventsOwed is 0 unless this scheduler leads.
+	eventsOwed                  prometheus.Gauge
+	eventsDropped, requestsLost prometheus.Counter
 	// census is nil unless this scheduler leads.
 	census atomic.Pointer[census]
 }
@@ -49,7 +52,10 @@ func newMetrics(config Config) *metrics {
 		retries: factory.NewCounter(prometheus.CounterOpts{
 			Name: "tidegate_job_retries_total", Help: "Attempts at a route or workload that failed in a way that is retried, or whose worker was lost.",
 		}),
-		events: factory.NewCounterVec(prometheus.CounterOpts{Name: "tidegate_events_total", Help: "Events that this scheduler decided."}, []string{"type"}),
+		events:        factory.NewCounterVec(prometheus.CounterOpts{Name: "tidegate_events_total", Help: "Events that this scheduler decided."}, []string{"type"}),
+		eventsOwed:    factory.NewGauge(prometheus.GaugeOpts{Name: "tidegate_events_owed", Help: "Events that the leader has yet to publish."}),
+		eventsDropped: factory.NewCounter(prometheus.CounterOpts{Name: "tidegate_events_dropped_total", Help: "Events dropped because too many could not be published."}),
+		requestsLost:  factory.NewCounter(prometheus.CounterOpts{Name: "tidegate_requests_lost_total", Help: "Requests that left their stream before they were decided."}),
 	}
 	if config.Metrics != nil {
 		config.Metrics.MustRegister(m)
@@ -67,6 +73,7 @@ func (m *metrics) endTerm() {
 	m.census.Store(nil)
 	m.watches.reset()
 	m.leading.Set(0)
+	m.eventsOwed.Set(0)
 }
 
 // noteRound counts what a round has committed.

@@ -23,7 +23,6 @@ const maxRehearsalWeight = 256 << 20
 // A decision that fails is a rejection, and is logged to the logger in ctx.
 func Rehearse(ctx context.Context, in model.Rehearsal) (model.Rehearsed, error) {
 	r := &rehearsal{Rehearsal: in, log: zerolog.Ctx(ctx)}
-	// It never hears that it has caught up, so it decides nothing but the requests.
 	r.leader = leader.New(leader.Config{Store: records(in.Apps), Quarantine: leader.NewQuarantine(quarantineTime), Clock: time.Now}, in.Fleet)
 	r.leader.SetProcesses(in.Processes)
 	out := model.Rehearsed{At: in.Now}
@@ -63,12 +62,8 @@ func (r *rehearsal) round(document rollout.Document) model.Commit {
 	authority := r.Authorities[document.App()]
 	request := requests.Request{Actor: r.Actor, Role: authority.Role, Environments: authority.Environments, ApprovesIn: authority.ApprovesIn, Document: document}
 	r.leader.Requests = []leader.Request{{App: cmp.Or(document.App(), model.NoApp), Request: request}}
-	var round *leader.Round
-	// The round after a large one takes no request.
-	for len(r.leader.Requests) > 0 {
-		round, _ = r.leader.Decide(model.Poll{Now: r.Now, Uptime: r.Uptime}, nil) // Only the store can fail it.
-		round.Committed()
-	}
+	round, _ := r.leader.Decide(model.Poll{Now: r.Now, Uptime: r.Uptime}, nil) // Only the store can fail it.
+	round.Committed()
 	r.weight += round.Weight()
 	for _, fault := range round.Faults {
 		if fault.Stack != nil {

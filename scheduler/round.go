@@ -16,6 +16,7 @@ import (
 
 // round reads, decides and commits. It returns how long it is until more is due, and whether the leader is busy.
 func (t *term) round(ctx context.Context) (wait time.Duration, busy bool, err error) {
+	t.leader.Requests = t.reception.waiting()
 	poll, answered, err := t.read(ctx)
 	if err != nil {
 		return 0, false, err
@@ -26,7 +27,7 @@ func (t *term) round(ctx context.Context) (wait time.Duration, busy bool, err er
 	}
 	round, err := t.leader.Decide(poll, answered)
 	if err == nil {
-		err = t.commit(ctx, round)
+		err = t.commit(ctx, round, poll.Now)
 	}
 	for _, fault := range round.Faults {
 		logFault(&t.Log, fault)
@@ -35,6 +36,9 @@ func (t *term) round(ctx context.Context) (wait time.Duration, busy bool, err er
 		return 0, false, err
 	}
 	t.announce(round, poll)
+	if err := t.outbox.refill(ctx, t.lease); err != nil {
+		return 0, false, err
+	}
 	wait = heartbeat
 	for _, due := range []time.Time{round.NextWake(), t.leader.NextCheck()} {
 		if !due.IsZero() {
@@ -83,29 +87,39 @@ func (t *term) listProcesses(ctx context.Context) error {
 	return err
 }
 
-func (t *term) commit(ctx context.Context, round *leader.Round) error {
+func (t *term) commit(ctx context.Context, round *leader.Round, now time.Time) error {
 	for _, postponed := range round.Postponed {
 		if err := t.lease.Postpone(ctx, postponed.Results, postponed.Until); err != nil {
 			return err
 		}
 	}
-	stamp(round.Commit.Events)
-	round.Commit.EventsSent = t.outbox.takeSent()
+	var lost, dropped int
+	if round.Commit.Cursor, lost = t.reception.decided(len(round.Taken)); lost > 0 {
+		round.Commit.Events = append(round.Commit.Events, requestsLost(lost, now))
+	}
+	commit := round.Commit
+	owed, stalled := t.outbox.owed()
+	commit.Events, dropped = t.ration.apply(commit.Events, owed, stalled)
+	stamp(commit.Events)
+	commit.EventsSent = t.outbox.takeSent()
 	err := t.lease.KeepAlive(ctx) // A large commit needs most of the lease.
 	if err == nil {
-		err = t.lease.Commit(ctx, round.Commit)
+		err = t.lease.Commit(ctx, commit)
 	}
 	if err != nil {
 		round.Failed(err)
 		return err
 	}
 	round.Committed()
+	t.outbox.add(commit.Events)
+	t.metrics.eventsOwed.Set(float64(owed))
+	t.metrics.eventsDropped.Add(float64(dropped))
+	t.metrics.requestsLost.Add(float64(lost))
 	return nil
 }
 
-// announce tells subscribers, the log and the metrics of a round that is committed.
+// announce tells the log and the metrics of a round that is committed.
 func (t *term) announce(round *leader.Round, poll model.Poll) {
-	t.outbox.add(round.Commit.Events)
 	for _, event := range round.Commit.Events {
 		logEvent(t.Log, event)
 	}

@@ -32,13 +32,14 @@ type rig struct {
 	t     *testing.T
 	ctx   context.Context
 	redis *testenv.Server
+	nats  *testenv.Server
 	stop  func()
 }
 
 func newRig(t *testing.T) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
-	r := &rig{t: t, ctx: ctx, redis: testenv.Redis(t)}
-	client := testenv.Must(queue.Connect(queue.Config{URL: testenv.NATS(t).URL}))
+	r := &rig{t: t, ctx: ctx, redis: testenv.Redis(t), nats: testenv.NATS(t)}
+	client := testenv.Must(queue.Connect(queue.Config{URL: r.nats.URL}))
 	r.Config = Config{
 		Store: testenv.Must(state.Open(state.Config{URL: r.redis.URL})), Broker: testenv.Must(queue.NewBroker(ctx, client, 0)),
 		Log: zerolog.New(zerolog.NewTestWriter(t)), MaxRetries: 5, RetryBase: time.Millisecond, RetryCap: time.Millisecond, DriftInterval: time.Hour,

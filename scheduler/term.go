@@ -27,10 +27,12 @@ const (
 // Only the goroutine that runs lead touches it.
 type term struct {
 	Config
-	lease   *state.Term
-	leader  *leader.Leader
-	outbox  *outbox
-	metrics *metrics
+	lease     *state.Term
+	leader    *leader.Leader
+	reception *reception
+	outbox    *outbox
+	ration    ration
+	metrics   *metrics
 	// processes are those that were live at listedAt.
 	processes []rollout.Process
 	listedAt  time.Time
@@ -60,23 +62,24 @@ func lead(ctx context.Context, config Config, lease *state.Term, quarantine lead
 	// that are still owed at the end are left to the next leader.
 	termCtx, endTerm := context.WithCancel(context.WithoutCancel(ctx))
 	defer endTerm()
-	t := &term{Config: config, lease: lease, outbox: newOutbox(snapshot.Outbox), metrics: metrics}
+	in := inbox{followUps: make(chan struct{}, 1), backlogs: make(chan map[model.Queue]int, 1), edits: make(chan string, maxEdits)}
+	t := &term{
+		Config: config, lease: lease, metrics: metrics,
+		reception: newReception(config, *snapshot.Cursor), outbox: newOutbox(snapshot.Outbox, in.followUps),
+	}
 	t.leader = leader.New(leader.Config{
-		Store: termStore{termCtx, t}, Quarantine: quarantine, DriftInterval: config.DriftInterval, Clock: time.Now, Jitter: rand.N[time.Duration],
+		Store: termStore{termCtx, t}, Backlog: t.reception, Quarantine: quarantine,
+		DriftInterval: config.DriftInterval, Clock: time.Now, Jitter: rand.N[time.Duration],
 	}, snapshot)
 	t.leader.Facts.Retry = jobs.RetryPolicy{Max: config.MaxRetries, Base: config.RetryBase, Cap: config.RetryCap}
 
-	in := inbox{
-		requests: make(chan leader.Request, maxRequests), followUps: make(chan struct{}, 1),
-		backlogs: make(chan map[model.Queue]int, 1), edits: make(chan string, maxEdits),
-	}
 	if err := config.Broker.OnFollowUp(termCtx, func() { signal(in.followUps) }); err != nil {
 		return err
 	}
 	if err := config.Broker.OnEdit(termCtx, func(location string) { offer(in.edits, location) }); err != nil {
 		return err
 	}
-	background.Go(func() { readRequests(termCtx, config, *snapshot.Cursor, in.requests) })
+	background.Go(func() { t.reception.run(termCtx, *snapshot.Cursor) })
 	background.Go(func() { t.outbox.run(termCtx, config) })
 	background.Go(func() { pollBacklog(termCtx, config, in.backlogs) })
 
@@ -86,9 +89,8 @@ func lead(ctx context.Context, config Config, lease *state.Term, quarantine lead
 	return lease.Commit(termCtx, model.Commit{EventsSent: t.outbox.takeSent()})
 }
 
-// inbox is everything that can start a round.
+// inbox is what can start a round, besides a request.
 type inbox struct {
-	requests  chan leader.Request
 	followUps chan struct{}
 	backlogs  chan map[model.Queue]int
 	edits     chan string
@@ -110,10 +112,8 @@ func (t *term) loop(stop, ctx context.Context, in inbox) error {
 	// Follow-ups and timers start no round while resting is set.
 	var resting <-chan time.Time
 	for stop.Err() == nil {
-		requests, followUps, due := in.requests, in.followUps, timer.C
-		if len(t.leader.Requests) > 0 {
-			requests = nil // The timer is due at once.
-		} else if resting != nil {
+		followUps, due := in.followUps, timer.C
+		if resting != nil && len(t.leader.Requests) == 0 {
 			followUps, due = nil, nil
 		}
 		select {
@@ -122,8 +122,7 @@ func (t *term) loop(stop, ctx context.Context, in inbox) error {
 		case <-resting:
 			resting = nil
 			continue
-		case first := <-requests:
-			t.leader.Requests = []leader.Request{first}
+		case <-t.reception.ready:
 		case backlog := <-in.backlogs:
 			if err := t.resendLost(ctx, backlog); err != nil {
 				return err
@@ -137,7 +136,6 @@ func (t *term) loop(stop, ctx context.Context, in inbox) error {
 			return errNoQueue // Another scheduler may still reach it.
 		}
 		began := time.Now()
-		t.leader.Requests = gather(t.leader.Requests, in.requests)
 		wait, busy, err := t.round(ctx)
 		if err != nil {
 			return err

@@ -168,13 +168,13 @@ func (t *Term) Snapshot(ctx context.Context) (model.Snapshot, error) {
 		return snapshot, err
 	}
 	pipe := t.store.redis.WithTimeout(snapshotTimeout).Pipeline()
-	jobs, outbox, meta := pipe.HVals(ctx, keyJobs), pipe.LRange(ctx, keyOutbox, 0, -1), pipe.HGetAll(ctx, keyMeta)
+	jobs, meta := pipe.HVals(ctx, keyJobs), pipe.HGetAll(ctx, keyMeta)
 	if _, err := pipe.Exec(ctx); err != nil {
 		return model.Snapshot{}, err
 	}
 	var jobsErr, outboxErr, cursorErr error
 	snapshot.Jobs, jobsErr = decodeAll[model.Job](jobs.Val())
-	snapshot.Outbox, outboxErr = decodeAll[rollout.Event](outbox.Val())
+	snapshot.Outbox, outboxErr = t.store.OwedEvents(ctx)
 	if cursor, stored := meta.Val()["cursor"]; stored {
 		cursorErr = json.Unmarshal([]byte(cursor), &snapshot.Cursor)
 	}

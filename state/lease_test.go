@@ -76,7 +76,7 @@ func TestACommitComesBackAsItWasAndIsUndoneByTheNext(t *testing.T) {
 		same(t, "due", r.poll(term).Due, []string{"shop"})
 		snapshot := model.Snapshot{
 			Locations: map[string]rollout.Location{"eu-1": eu1}, Freezes: map[string]rollout.Freeze{}, Owners: map[model.RouteKey]string{change.Claimed[0]: "shop"},
-			Jobs: []model.Job{job}, Outbox: commit.Events, Cursor: commit.Cursor, Watches: map[string]model.Watch{},
+			Jobs: []model.Job{job}, Outbox: len(commit.Events), Cursor: commit.Cursor, Watches: map[string]model.Watch{},
 			Policies: map[string]rollout.Policy{}, Environments: map[string]rollout.Environment{},
 		}
 		same(t, "snapshot", testenv.Must(term.Snapshot(ctx)), snapshot)
@@ -87,7 +87,8 @@ func TestACommitComesBackAsItWasAndIsUndoneByTheNext(t *testing.T) {
 			App: app, Sites: change.Sites, Wants: change.Wants, Released: change.Claimed, Cleared: []string{"d1"},
 			Withdrawn: []model.Ticket{ticket}, WakeAt: later.Add(-time.Microsecond),
 		}}}))
-		snapshot.Owners, snapshot.Jobs, snapshot.Outbox = map[model.RouteKey]string{}, []model.Job{}, commit.Events[1:]
+		snapshot.Owners, snapshot.Jobs, snapshot.Outbox = map[model.RouteKey]string{}, []model.Job{}, len(commit.Events)-1
+		same(t, "outbox", testenv.Must(term.Outbox(ctx, 0, snapshot.Outbox)), commit.Events[1:])
 		same(t, "snapshot", testenv.Must(term.Snapshot(ctx)), snapshot)
 		same(t, "app", testenv.Must(r.Apps(ctx, []string{"shop"}))[0].App, app)
 		poll := r.poll(term)

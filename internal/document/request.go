@@ -45,6 +45,18 @@ func Request(data []byte) (Envelope, []rollout.Problem) {
 	return envelope, problems
 }
 
+// Action returns the action that a request names, or "". Unlike Request, it checks nothing and expands nothing.
+func Action(data []byte) rollout.Action {
+	root, problems := readOne(data, maxEventSize)
+	if problems == nil && attribute(root, "specversion") != nil {
+		root, problems = unwrap(root, "any")
+	}
+	if problems != nil {
+		return ""
+	}
+	return rollout.Action(attributeText(root, "action", maxIDLength))
+}
+
 func readOne(data []byte, limit int) (*yaml.Node, []rollout.Problem) {
 	roots, problems := read(data, limit)
 	if problems != nil {

@@ -30,7 +30,7 @@ var layers = []struct {
 	{parts: []string{"internal/agent/nginx/conf", "internal/agent/nginx/upstream"}, pure: true},
 	{parts: []string{
 		"internal/status", "internal/access", "internal/profiles",
-		"scheduler/internal/decide", "scheduler/internal/dispatch", "scheduler/internal/leader", "scheduler/internal/watch",
+		"scheduler/internal/decide", "scheduler/internal/dispatch", "scheduler/internal/intake", "scheduler/internal/leader", "scheduler/internal/watch",
 	}, pure: true},
 	{parts: []string{"internal/sleep", "internal/lazy", "internal/outbound", "internal/kube", "internal/embedded", "internal/router/webhook/server", "internal/proxy", "internal/echo"}},
 	{parts: []string{"internal/router/remote", "internal/router/incluster", "internal/agent", "internal/metric/remote"}},

@@ -3,6 +3,7 @@ package model
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"time"
 
 	"github.com/tidegate/tidegate/rollout"
@@ -106,8 +107,8 @@ type Snapshot struct {
 	Owners       map[RouteKey]string
 	Watches      map[string]Watch
 	Jobs         []Job
-	// Outbox holds the events that may not have been published.
-	Outbox []rollout.Event
+	// Outbox counts the events that may not have been published.
+	Outbox int
 	// Cursor is nil if no request was ever handled.
 	Cursor *Cursor
 }
@@ -124,6 +125,18 @@ type Incoming struct {
 	GrantID string
 	Body    []byte
 }
+
+// Size is how many bytes of the message a sender has chosen.
+func (m Incoming) Size() int {
+	size := len(m.Body) + len(m.ID) + len(m.Actor) + len(m.GrantID)
+	for _, environment := range m.Environments {
+		size += 1 + len(environment)
+	}
+	return size
+}
+
+// ErrRequestGone means that the stream no longer has a message.
+var ErrRequestGone = errors.New("the request has left the stream")
 
 // Digest returns the SHA-256 of a request's bytes, in hex.
 func Digest(body []byte) string {

@@ -24,6 +24,9 @@ func With[T any](f Fingerprint, value *T) Fingerprint {
 	return f
 }
 
+// Weigh returns roughly how many bytes a value takes as JSON.
+func Weigh[T any](value *T) int { return With(Fingerprint{}, value).weight }
+
 // Also returns the fingerprint with one more condition taken in.
 func (f Fingerprint) Also(condition bool) Fingerprint {
 	f.mix(0)

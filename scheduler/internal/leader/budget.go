@@ -8,10 +8,12 @@ import (
 	"github.com/tidegate/tidegate/internal/model"
 )
 
-// A round decides no more once it has this much to commit, or has taken this long. The rest waits for the next.
+// A round decides no more once it has this much to commit, or has taken this long, since a take-back may be waiting for the next.
 const (
 	maxRoundWeight = 2 << 20
-	maxRoundTime   = 250 * time.Millisecond
+	maxRoundTime   = 25 * time.Millisecond
+	// slowDecision is how long one takes that may by itself be why a lease ran out.
+	slowDecision = 250 * time.Millisecond
 )
 
 // budget is what a round's decisions have used.
@@ -20,6 +22,8 @@ type budget struct {
 	began   time.Time
 	weight  int
 	decided []decisionKey
+	// free is how many decisions the round may make whatever they cost.
+	free int
 	// oversized describes the last decision, if that used up the budget by itself.
 	oversized string
 }
@@ -31,7 +35,13 @@ type decisionKey struct {
 }
 
 func (b *budget) spent() bool {
-	return len(b.decided) > 0 && (b.weight >= maxRoundWeight || b.clock().Sub(b.began) >= maxRoundTime)
+	return len(b.decided) >= b.free && (b.weight >= maxRoundWeight || b.clock().Sub(b.began) >= maxRoundTime)
+}
+
+// hasRoomFor gives a round to itself to a decision whose commit has failed before, so that another failure can be laid to it.
+func (r *Round) hasRoomFor(key decisionKey) bool {
+	decided := r.budget.decided
+	return len(decided) == 0 || !r.budget.spent() && !r.Quarantine.suspects(key) && !r.Quarantine.suspects(decided[0])
 }
 
 func (b *budget) covers(app string) bool {
@@ -40,7 +50,7 @@ func (b *budget) covers(app string) bool {
 
 func (b *budget) charge(key decisionKey, weight int, began time.Time) {
 	b.weight, b.decided = b.weight+weight, append(b.decided, key)
-	if took := b.clock().Sub(began); weight >= maxRoundWeight || took >= maxRoundTime {
+	if took := b.clock().Sub(began); weight >= maxRoundWeight || took >= slowDecision {
 		b.oversized = fmt.Sprintf("%d MiB, decided in %v", weight>>20, took.Round(time.Millisecond))
 	}
 }

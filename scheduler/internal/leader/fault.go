@@ -56,7 +56,7 @@ func (r *Round) setAside(app string, fault Fault) {
 	c.Changes = slices.DeleteFunc(c.Changes, func(change model.Change) bool { return change.App.Name == app })
 	c.Events = slices.DeleteFunc(c.Events, func(event rollout.Event) bool { return event.Data.App == app })
 	maps.DeleteFunc(c.Answers, func(key model.RequestKey, _ rollout.Answer) bool { return key.App == app })
-	for _, request := range r.taken {
+	for _, request := range r.Taken {
 		if request.App == app {
 			request.Answered = r.earlierAnswer(request)
 			r.answer(request, requests.Refuse(app, request.Request, fault.Err, r.now))

@@ -122,12 +122,43 @@ func TestAnErrorIsAFaultToo(t *testing.T) {
 func TestAnAbortThatWasLeftOverStillGetsARoundToItself(t *testing.T) {
 	r := newRig(t)
 	r.Jitter = func(time.Duration) time.Duration { return 0 }
-	r.expect("", CaughtUp())
+	r.Backlog = behindApps{}
 	r.expect("shop:Submitted", firstVersion("shop"), request("abort", "{kind: Command, app: shop, action: abort}"))
 	if round := r.expect("abort:Aborted"); round.collected {
 		t.Error("the abort's round went on to results and timers")
 	}
 	if round := r.expect("again:UnknownApp", request("again", "{kind: Command, app: cart, action: abort}")); !round.collected {
 		t.Error("results and timers were left for a third round")
+	}
+}
+
+// Each term's commit fails if it has the request "cursed" in it, however small that is.
+func TestARequestWhoseCommitKeepsFailingIsFoundAndRefused(t *testing.T) {
+	for _, cursed := range []Request{firstVersion("cursed"), request("cursed", "{kind: Freeze, name: night, reason: sleep}")} {
+		waiting, quarantine := []Request{firstVersion("before"), cursed, firstVersion("after")}, NewQuarantine(time.Minute)
+		for i := range waiting {
+			waiting[i].At.Sequence = uint64(i + 1)
+		}
+		var answers []string
+		for terms := 0; len(waiting) > 0; terms++ {
+			if terms > 3 {
+				t.Fatalf("%d requests are left after %d terms", len(waiting), terms)
+			}
+			r := newRig(t)
+			for r.Quarantine, r.Requests = quarantine, waiting; len(waiting) > 0; waiting = r.Requests {
+				round, _ := r.Decide(model.Poll{Now: time.Unix(1e9, 0)}, nil)
+				if round.Commit.Answers[cursed.key()].Verdict == rollout.RequestAccepted {
+					round.Failed(errors.New("Redis refuses it"))
+					break
+				}
+				round.Committed()
+				for _, taken := range round.Taken {
+					answers = append(answers, taken.ID+":"+round.Commit.Answers[taken.key()].Reason)
+				}
+			}
+		}
+		if got := strings.Join(answers, " "); got != "before:Submitted cursed:RecordUnusable after:Submitted" {
+			t.Errorf("the answers are %s", got)
+		}
 	}
 }

@@ -10,7 +10,14 @@ import (
 
 // decideFleet decides a request that belongs to no app. It changes the facts that all apps share, and nudges the apps that may care.
 func (r *Round) decideFleet(request Request) error {
-	change, fault := guard(func() (requests.FleetChange, error) { return requests.Fleet(r.Facts, request.Request, r.now), nil })
+	began, key := r.Clock(), request.decision()
+	change, fault := guard(func() (requests.FleetChange, error) {
+		if cause := r.Quarantine.of(key).cause; cause != nil {
+			return requests.FleetChange{}, cause
+		}
+		return requests.Fleet(r.Facts, request.Request, r.now), nil
+	})
+	r.budget.charge(key, 0, began)
 	if fault.Err != nil {
 		fault.Message, fault.Request = "rejecting a request that cannot be decided", request.ID
 		r.Faults = append(r.Faults, fault)

@@ -22,9 +22,19 @@ type Store interface {
 	Timed() ([]string, error)
 }
 
+// Backlog says how far a leader has come with the requests that were waiting at its election.
+type Backlog interface {
+	// Behind reports whether some that bear on an app are still undecided.
+	Behind(app string) bool
+	// CaughtUp reports whether all are decided.
+	CaughtUp() bool
+}
+
 // Config is what a leader needs from outside.
 type Config struct {
-	Store      Store
+	Store Store
+	// Backlog is nil for a leader that decides nothing but requests.
+	Backlog    Backlog
 	Quarantine Quarantine
 	// DriftInterval is the longest that a router stays wrong before that is found.
 	DriftInterval time.Duration
@@ -40,7 +50,7 @@ type Leader struct {
 	Config
 	Facts      core.Facts
 	Dispatcher *dispatch.Dispatcher
-	// Requests wait to be decided, in the order of their stream. The caller appends to it.
+	// Requests wait to be decided, in order. The caller sets them before each round.
 	Requests []Request
 	// PoolSizes counts each pool's locations. The map is replaced, never changed, so it may be shared.
 	PoolSizes map[string]int
@@ -60,11 +70,16 @@ type Leader struct {
 	waitingOn  map[string][]string
 	drift      driftChecks
 	watchTimes watchTimes
-	// caughtUp means that the requests which were waiting at the election are decided.
-	// Until then nothing else is, since one of them may be an abort.
-	caughtUp bool
-	// last is how the latest round ended.
-	last ending
+	// held holds the jobs of apps that are behind with their requests, since one of those may be an abort.
+	held map[string]map[model.Ticket]model.Job
+	// caughtUp means that the leader has gone on from the election's requests to results and timers. firstRound is when it began on those requests.
+	caughtUp   bool
+	firstRound time.Time
+	// last is how the latest round ended. inputsOwed means that requests have filled a round since results and timers had one.
+	last       ending
+	inputsOwed bool
+	// routeCounts counts each app's routes, which tells how large its record is.
+	routeCounts map[string]int
 }
 
 // New returns the memory of a term that begins with a snapshot, whose maps it keeps and changes.
@@ -75,23 +90,18 @@ func New(config Config, snapshot model.Snapshot) *Leader {
 			Locations: snapshot.Locations, Freezes: snapshot.Freezes, Owners: snapshot.Owners,
 			Policies: snapshot.Policies, Environments: snapshot.Environments, Homes: model.HomesOf(snapshot.Environments),
 		},
-		drift: newDriftChecks(snapshot),
+		drift: newDriftChecks(snapshot), held: map[string]map[model.Ticket]model.Job{}, routeCounts: map[string]int{},
+	}
+	for _, app := range snapshot.Owners {
+		l.routeCounts[app]++
 	}
 	l.countPools()
 	l.loadWatches(snapshot)
 	l.Dispatcher = dispatch.New(l.capacity)
 	for _, job := range snapshot.Jobs {
-		l.Dispatcher.Add(job)
+		l.hold(job)
 	}
 	return l
-}
-
-// Release returns the tickets that may be published now, and whether others wait only for a rate limit.
-func (l *Leader) Release(now time.Time) (sends []dispatch.Send, throttled bool) {
-	if !l.caughtUp {
-		return nil, false
-	}
-	return l.Dispatcher.Release(now)
 }
 
 // NextCheck is when a drift check or a router watch may next be due, or zero.

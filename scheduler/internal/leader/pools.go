@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/plan"
 	"github.com/tidegate/tidegate/rollout"
 	"github.com/tidegate/tidegate/scheduler/internal/dispatch"
@@ -45,6 +46,11 @@ func (l *Leader) SetProcesses(processes []rollout.Process) {
 func (l *Leader) nudgePool(pool string) {
 	for _, app := range l.Dispatcher.Apps(pool) {
 		l.nudged[app] = true
+	}
+	for app := range l.held { // Those of other pools too, which does no harm.
+		if app != model.NoApp {
+			l.nudged[app] = true
+		}
 	}
 }
 

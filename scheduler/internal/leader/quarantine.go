@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// A decision is set aside once its commit has ended so many terms. One may have been Redis's fault.
+	// A decision is set aside once so many failed commits are laid to it. One may have been Redis's fault.
 	maxOverruns = 2
 	// Each try after that costs every app a term, so the wait doubles, up to this many times.
 	maxDoublings = 6
@@ -21,7 +21,7 @@ type Quarantine struct {
 	period time.Duration
 	// apps are those whose record cannot be read or decided on.
 	apps map[string]hold
-	// overruns are decisions too large to commit, as a version that was stored before today's limits can cause.
+	// overruns are decisions that were in a commit that failed, as a version that was stored before today's limits can cause.
 	// The app's other requests are still decided, since an abort is the way out.
 	overruns map[decisionKey]hold
 }
@@ -31,7 +31,7 @@ type hold struct {
 	// cause is nil unless it is set aside now.
 	cause error
 	until time.Time
-	// terms counts those that an overrun has ended.
+	// terms counts those whose end is laid to this decision.
 	terms int
 }
 
@@ -47,6 +47,11 @@ func (q Quarantine) of(key decisionKey) hold {
 	return q.overruns[key]
 }
 
+func (q Quarantine) suspects(key decisionKey) bool {
+	_, found := q.overruns[key]
+	return found
+}
+
 // release lets out what has had its time. It is called only between rounds, so that
 // an app that a round did not load stays set aside until that round ends.
 func (q Quarantine) release(now time.Time) {
@@ -58,17 +63,27 @@ func (q Quarantine) release(now time.Time) {
 	}
 }
 
-// Failed tells the leader that the round could not be stored, which ends the term.
-// If one large decision may be why, that counts against it, and may add to Faults.
+// Failed tells the leader that the round could not be stored, which ends the term. Each of its decisions is then tried alone.
+// The failure counts against one that was very large, or that failed alone. That may add to Faults.
 func (r *Round) Failed(failure error) {
-	if r.budget.oversized == "" {
+	q, decided := r.Quarantine, r.budget.decided
+	if len(decided) == 0 {
 		return
 	}
-	q, key := r.Quarantine, r.budget.decided[len(r.budget.decided)-1]
+	key := decided[len(decided)-1]
+	if r.budget.oversized == "" && !q.suspects(key) {
+		for _, key := range decided {
+			q.overruns[key] = hold{}
+		}
+		return
+	}
 	h := hold{terms: q.overruns[key].terms + 1}
 	if h.terms >= maxOverruns {
-		h.cause = fmt.Errorf("the change (%s) could not be stored within the leader's lease in %d tries (%w); abort what is under way, or send a smaller Rollout",
-			r.budget.oversized, h.terms, failure)
+		h.cause = fmt.Errorf("the change could not be stored in %d tries (%w); mend that, and send the request again", h.terms, failure)
+		if r.budget.oversized != "" {
+			h.cause = fmt.Errorf("the change (%s) could not be stored within the leader's lease in %d tries (%w); abort what is under way, or send a smaller Rollout",
+				r.budget.oversized, h.terms, failure)
+		}
 		h.until = r.now.Add(backoff.Delay(q.period, q.period<<maxDoublings, h.terms-maxOverruns+1))
 		r.Faults = append(r.Faults, Fault{Message: "setting a decision aside", App: key.app, Err: h.cause})
 	}

@@ -14,27 +14,24 @@ import (
 	"github.com/tidegate/tidegate/scheduler/internal/decide/requests"
 )
 
-// Request is a message of the request stream that is ready to be decided, or the mark CaughtUp.
+// Request is a message of the request stream that is ready to be decided.
 type Request struct {
 	requests.Request
 	// App is model.NoApp for a request that belongs to none.
 	App string
-	// At is the message's place in the stream, and Size its length in bytes.
-	At   model.Cursor
-	Size int
+	// At is the message's place in the stream.
+	At model.Cursor
 
-	grantID  string
-	caughtUp bool
+	grantID string
 }
-
-// CaughtUp stands among the requests where no more were waiting. A leader decides nothing but requests until it has come.
-func CaughtUp() Request { return Request{App: model.NoApp, caughtUp: true} }
 
 func (r Request) key() model.RequestKey { return model.RequestKey{App: r.App, ID: r.ID} }
 
+func (r Request) decision() decisionKey { return decisionKey{app: r.App, request: r.At} }
+
 // Parse turns any message into a request. What is wrong with it becomes the request's problems.
 func Parse(message model.Incoming) Request {
-	envelope, problems := document.Request(message.Body)
+	envelope, problems := readDocument(message.Body)
 	request := requests.Request{
 		ID:    cmp.Or(message.ID, envelope.ID),
 		Actor: cmp.Or(validate.CleanActor(message.Actor), validate.CleanActor(envelope.Source), "nats"),
@@ -57,48 +54,70 @@ func Parse(message model.Incoming) Request {
 		}
 	}
 	request.Problems = problems
-	parsed := Request{Request: request, App: message.App, At: message.At, Size: len(message.Body), grantID: message.GrantID}
+	parsed := Request{Request: request, App: message.App, At: message.At, grantID: message.GrantID}
 	if !problem.IsLabel(parsed.App) {
 		parsed.App = model.NoApp
 	}
 	return parsed
 }
 
-// takesBack reports whether a request takes traffic back.
+// readDocument survives a panic, which would otherwise take down each scheduler that came to the message.
+func readDocument(body []byte) (envelope document.Envelope, problems []rollout.Problem) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			problems = []rollout.Problem{{Message: fmt.Sprintf("reading the document crashed (%v): report this as a bug in Tidegate", cause)}}
+		}
+	}()
+	return document.Request(body)
+}
+
+// maxTakeBackSize leaves room for a long reason and a CloudEvent around it.
+const maxTakeBackSize = 4 << 10
+
+// TakesBack reports whether a message asks to take traffic back. It is quick whatever the message holds.
+func TakesBack(message model.Incoming) bool {
+	return message.Size() <= maxTakeBackSize && isTakeBack(document.Action(message.Body))
+}
+
 func (r Request) takesBack() bool {
-	command := r.Document.Command
-	return command != nil && slices.Contains([]rollout.Action{rollout.ActionAbort, rollout.ActionRollback, rollout.ActionKill}, command.Action)
+	return r.Document.Command != nil && isTakeBack(r.Document.Command.Action)
+}
+
+func isTakeBack(action rollout.Action) bool {
+	return action == rollout.ActionAbort || action == rollout.ActionRollback || action == rollout.ActionKill
+}
+
+// leadingTakeBacks counts the take-backs at the front of the waiting requests.
+func (l *Leader) leadingTakeBacks() int {
+	if other := slices.IndexFunc(l.Requests, func(r Request) bool { return !r.takesBack() }); other >= 0 {
+		return other
+	}
+	return len(l.Requests)
 }
 
 // RequestKeys names the waiting requests, whose stored answers Decide needs.
 func (l *Leader) RequestKeys() (keys []model.RequestKey) {
 	for _, request := range l.Requests {
-		if !request.caughtUp {
-			keys = append(keys, request.key())
-		}
+		keys = append(keys, request.key())
 	}
 	return keys
 }
 
-// decideRequests takes requests one at a time, since each may change the facts for the next.
-func (r *Round) decideRequests() error {
+// decideRequests takes up to so many requests, one at a time, since each may change the facts for the next.
+func (r *Round) decideRequests(count int) error {
 	waiting := r.Requests
-	apps := make([]string, len(waiting))
-	for i, request := range waiting {
-		apps[i] = request.App
+	apps := make([]string, count)
+	for i := range apps {
+		apps[i] = waiting[i].App
 	}
-	for i, request := range waiting {
-		if r.budget.spent() || r.changedOwners[request.App] {
+	for i, request := range waiting[:count] {
+		if !r.hasRoomFor(request.decision()) || r.changedOwners[request.App] {
 			break
 		}
 		if err := r.load(apps[i:]); err != nil {
 			return err
 		}
-		if r.taken, r.Requests = waiting[:i+1], waiting[i+1:]; request.caughtUp {
-			r.caughtUp = true
-			continue
-		}
-		r.Commit.Cursor = &waiting[i].At
+		r.Taken, r.Requests = waiting[:i+1], waiting[i+1:]
 		if err := r.decideRequest(request); err != nil {
 			return err
 		}
@@ -107,7 +126,7 @@ func (r *Round) decideRequests() error {
 }
 
 func (r *Round) decideRequest(request Request) error {
-	key, first := decisionKey{app: request.App, request: request.At}, len(r.Commit.Events)
+	key, first := request.decision(), len(r.Commit.Events)
 	request.Answered = r.earlierAnswer(request)
 	if request.App == model.NoApp {
 		return r.decideFleet(request)

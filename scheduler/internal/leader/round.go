@@ -14,14 +14,17 @@ import (
 const (
 	// maxNudges bounds the apps that one round decides for no input of their own.
 	maxNudges = 128
-	// recordsPerRead keeps one read within Redis's timeout, however large the records are.
+	// One read takes so many records and, beyond the first, those of so many routes: a take-back may be waiting behind it.
 	recordsPerRead = 16
+	routesPerRead  = 256
 )
 
 // Round is one pass over what is waiting, and what it has decided.
 type Round struct {
 	// Commit is to be stored in one write. Its events have no ids yet.
 	Commit model.Commit
+	// Taken holds the requests that it decided: the first of those that were waiting. The caller sets the commit's Cursor.
+	Taken []Request
 	// Postponed is to be stored before it.
 	Postponed []Postponement
 	// Faults are to be logged, even if the round fails.
@@ -36,9 +39,8 @@ type Round struct {
 	now    time.Time
 	poll   model.Poll
 	budget budget
-	// answered holds the answers of earlier rounds, and taken the requests of this one.
+	// answered holds the answers of earlier rounds.
 	answered map[model.RequestKey]rollout.Answer
-	taken    []Request
 	// changedOwners holds the apps that have claimed or released a route. They are not decided again in this round:
 	// a fault would drop their earlier changes, on which decisions for others may rest by then.
 	changedOwners map[string]bool
@@ -60,24 +62,29 @@ func (l *Leader) Decide(poll model.Poll, answered map[model.RequestKey]rollout.A
 	l.Quarantine.release(poll.Now)
 	r := &Round{
 		Leader: l, now: poll.Now, poll: poll, answered: answered, changedOwners: map[string]bool{},
-		budget: budget{clock: l.Clock, began: l.Clock()},
+		budget: budget{clock: l.Clock, began: l.Clock(), free: 1},
 		Commit: model.Commit{
 			Locations: map[string]*rollout.Location{}, Freezes: map[string]*rollout.Freeze{},
 			Policies: map[string]*rollout.Policy{}, Environments: map[string]*rollout.Environment{},
 			Watches: map[string]*model.Watch{}, Answers: map[model.RequestKey]rollout.Answer{},
 		},
 	}
-	if r.last != filledByRequests {
-		if err := r.decideRequests(); err != nil {
-			return r, err
-		}
+	l.catchUp(poll.Now)
+	count := len(l.Requests)
+	if takeBacks := l.leadingTakeBacks(); l.inputsOwed || takeBacks > 0 && l.last != endedForTakeBack {
+		count = takeBacks
+	}
+	if err := r.decideRequests(count); err != nil {
+		return r, err
 	}
 	r.last = r.ending(r.last)
+	r.inputsOwed = r.caughtUp && r.last != wentOn && (r.inputsOwed || r.budget.spent())
 	if !r.caughtUp || r.last != wentOn {
 		r.Busy = r.last == endedForTakeBack || r.last == endedForRequest
 		r.decideWatches(nil)
 		return r, nil
 	}
+	r.budget.free = len(r.budget.decided) + 1
 	var watchResults []model.Result
 	if r.collected = len(r.inputs) == 0; r.collected {
 		watchResults = r.collect()
@@ -96,17 +103,19 @@ const (
 	endedForTakeBack
 	// endedForRequest is for one that had to be left for the next round.
 	endedForRequest
-	// filledByRequests has used up the budget. The next round takes no requests.
+	// filledByRequests has used up the budget. Until results and timers have had a round, only take-backs are taken.
 	filledByRequests
 )
 
 // ending is asked once the requests are decided. No round ends early for the same reason as the one before, so that nothing starves.
 func (r *Round) ending(before ending) ending {
 	switch {
+	case before != endedForTakeBack && slices.ContainsFunc(r.Taken, Request.takesBack):
+		return endedForTakeBack
+	case r.inputsOwed:
+		return wentOn
 	case r.budget.spent():
 		return filledByRequests
-	case before != endedForTakeBack && slices.ContainsFunc(r.taken, Request.takesBack):
-		return endedForTakeBack
 	case before == wentOn && len(r.Requests) > 0:
 		return endedForRequest
 	}
@@ -125,6 +134,7 @@ func (r *Round) collect() (watchResults []model.Result) {
 	r.resultsTaken = len(r.poll.Results)
 	for _, result := range r.poll.Results {
 		r.Dispatcher.Finish(result)
+		delete(r.held[result.Ticket.App], result.Ticket)
 		switch ticket := result.Ticket; {
 		case ticket.App == "": // It was unreadable.
 		case ticket.App != model.NoApp:
@@ -159,10 +169,10 @@ func (r *Round) load(apps []string) error {
 	if !needed(apps[0]) {
 		return nil
 	}
-	var names []string
-	for _, name := range apps {
-		if len(names) < recordsPerRead && needed(name) && !slices.Contains(names, name) {
-			names = append(names, name)
+	names, routes := []string{apps[0]}, 0
+	for _, name := range apps[1:] {
+		if len(names) < recordsPerRead && routes+r.routeCounts[name] <= routesPerRead && needed(name) && !slices.Contains(names, name) {
+			names, routes = append(names, name), routes+r.routeCounts[name]
 		}
 	}
 	records, err := r.Store.Apps(names)
@@ -180,8 +190,13 @@ func (r *Round) decideInputs() error {
 	for i, app := range apps {
 		key, inputs := decisionKey{app: app}, *r.inputs[app]
 		// A request of this round may let the app's inputs out of quarantine, once it is committed.
-		if r.budget.spent() || r.changedOwners[app] || r.Quarantine.of(key).cause != nil && r.budget.covers(app) {
+		if !r.hasRoomFor(key) || r.changedOwners[app] || r.Quarantine.of(key).cause != nil && r.budget.covers(app) {
 			return nil
+		}
+		if r.behind(app) {
+			delete(r.inputs, app)
+			r.postpone(app, inputs.Results, r.now.Add(catchUpTime))
+			continue
 		}
 		if err := r.load(apps[i:]); err != nil {
 			return err
@@ -214,6 +229,9 @@ func (r *Round) decideApp(key decisionKey, inputs decide.Inputs, others map[stri
 		r.Facts.Owners[route], r.changedOwners[key.app] = key.app, true
 		r.drift.count(route, +1)
 	}
+	if r.routeCounts[key.app] += len(change.Claimed) - len(change.Released); r.routeCounts[key.app] == 0 {
+		delete(r.routeCounts, key.app)
+	}
 	for _, route := range change.Released {
 		delete(r.Facts.Owners, route)
 		r.changedOwners[key.app] = true
@@ -228,14 +246,15 @@ func (r *Round) decideApp(key decisionKey, inputs decide.Inputs, others map[stri
 // Committed tells the leader that the round is stored. Only now may its jobs go out.
 func (r *Round) Committed() {
 	for _, job := range r.Commit.Issued {
-		r.Dispatcher.Add(job)
+		r.owe(job)
 	}
 	for _, change := range r.Commit.Changes {
 		for _, job := range change.Issued {
-			r.Dispatcher.Add(job)
+			r.owe(job)
 		}
 		for _, ticket := range change.Withdrawn {
 			r.Dispatcher.Withdraw(ticket)
+			delete(r.held[ticket.App], ticket)
 		}
 		if atRest(change.App) {
 			delete(r.apps, change.App.Name)
@@ -259,7 +278,7 @@ func (r *Round) NextWake() time.Time {
 	switch {
 	case len(r.Requests) > 0:
 		return r.now
-	case !r.caughtUp:
+	case !r.caughtUp && (r.behind(model.NoApp) || !r.Backlog.CaughtUp()):
 		return time.Time{}
 	case r.poll.More || !r.collected || len(r.nudged)+len(r.inputs) > 0:
 		return r.now

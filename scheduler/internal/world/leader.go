@@ -7,6 +7,7 @@ import (
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/rollout"
 	"github.com/tidegate/tidegate/scheduler/internal/dispatch"
+	"github.com/tidegate/tidegate/scheduler/internal/intake"
 	"github.com/tidegate/tidegate/scheduler/internal/leader"
 )
 
@@ -24,6 +25,7 @@ const (
 type term struct {
 	*World
 	leader   *leader.Leader
+	backlog  *intake.Backlog
 	polledAt time.Time
 	// alarm is the time of the round that was last asked for.
 	alarm   time.Time
@@ -35,17 +37,18 @@ func (w *World) Elect() {
 	if w.term != nil {
 		return
 	}
+	backlog := intake.New(model.Cursor{})
 	l := leader.New(leader.Config{
-		Store: w.Store, Quarantine: leader.NewQuarantine(time.Minute), Clock: w.Now,
+		Store: w.Store, Backlog: backlog, Quarantine: leader.NewQuarantine(time.Minute), Clock: w.Now,
 		Jitter: func(limit time.Duration) time.Duration { return time.Duration(w.Jitter * float64(limit-1)) },
 	}, w.Store.snapshot())
 	l.Facts.Unhealthy = w.unhealthy
 	// Each leader parses afresh, since decisions may keep parts of a request.
 	for _, message := range w.requests[w.Store.cursor:] {
-		l.Requests = append(l.Requests, leader.Parse(message))
+		backlog.Add(message, leader.TakesBack(message))
 	}
-	l.Requests = append(l.Requests, leader.CaughtUp())
-	w.term = &term{World: w, leader: l, polledAt: w.Now()}
+	backlog.ReachedEnd()
+	w.term = &term{World: w, leader: l, backlog: backlog, polledAt: w.Now()}
 	w.After(0, w.wakeLeader)
 }
 
@@ -80,11 +83,13 @@ func (t *term) round() {
 	t.polledAt, t.leader.Facts.Retry, t.leader.DriftInterval = t.Now(), t.Retry, t.DriftInterval
 	t.expireClaims()
 	t.leader.SetProcesses(t.processes())
+	t.leader.Requests = t.parseRequests()
 	t.leader.TakeGrants(t.grants)
 	round, _ := t.leader.Decide(t.Store.poll(t.Now()), t.Store.answers) // Only the store can fail it.
 	for _, fault := range round.Faults {
 		t.Failf("%s: %v\n%s", fault.Message, fault.Err, fault.Stack)
 	}
+	round.Commit.Cursor = t.backlog.Decided(len(round.Taken))
 	crashes := t.crashAt != 0 && len(round.Commit.Changes) > 0
 	if !crashes || t.crashAt == CrashAfterCommit {
 		t.commit(round.Commit)
@@ -99,9 +104,20 @@ func (t *term) round() {
 		t.wakeAt(t.Now().Add(dispatch.TokenInterval))
 	}
 	// A drift check waits for a heartbeat.
-	if next := round.NextWake(); !next.IsZero() {
+	if next := round.NextWake(); len(t.parseRequests()) > 0 {
+		t.wakeAt(t.Now())
+	} else if !next.IsZero() {
 		t.wakeAt(next)
 	}
+}
+
+func (t *term) parseRequests() []leader.Request {
+	for _, next := range []func() *intake.Entry{t.backlog.NextTakeBack, t.backlog.NextOther} {
+		for entry := next(); entry != nil; entry = next() {
+			t.backlog.Parsed(entry, leader.Parse(entry.Message))
+		}
+	}
+	return t.backlog.Ready()
 }
 
 func (t *term) commit(commit model.Commit) {

@@ -28,7 +28,7 @@ func (w *World) PublishAs(id, body string, grant model.Grant, environments []str
 		w.grants[message.GrantID] = grant
 	}
 	if w.requests = append(w.requests, message); w.term != nil {
-		w.term.leader.Requests = append(w.term.leader.Requests, leader.Parse(message))
+		w.term.backlog.Add(message, leader.TakesBack(message))
 	}
 	w.After(w.Network.Latency(), w.wakeLeader)
 }

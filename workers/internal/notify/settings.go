@@ -24,7 +24,7 @@ const (
 var quietEvents = []string{
 	string(rollout.EventRolloutCompleted), string(rollout.EventRolloutRolledBack), string(rollout.EventRolloutKilled),
 	string(rollout.EventRolloutPaused), string(rollout.EventRolloutBlocked), string(rollout.EventRolloutWarning), string(rollout.EventJobDead),
-	string(rollout.EventRouterUnhealthy), string(rollout.EventRouterCleared),
+	string(rollout.EventRouterUnhealthy), string(rollout.EventRouterCleared), string(rollout.EventRequestsLost), string(rollout.EventEventsDropped),
 	string(rollout.EventShipWaiting), string(rollout.EventShipCompleted), string(rollout.EventShipStopped),
 }
 
