@@ -89,6 +89,8 @@ func nameLimit(err error) error {
 	case hasCode(err, codeNoStorage):
 		return fmt.Errorf("%w: Tidegate needs %d MiB of file storage for each copy, and can use 1 GiB; raise the NATS account's max_file or the server's max_file_store",
 			err, leastStorage>>20)
+	case errors.Is(err, jetstream.ErrMaximumConsumersLimit):
+		return fmt.Errorf("%w; raise NATS's max_consumers", err)
 	case hasCode(err, codeQuotaUsed):
 		return fmt.Errorf("%w: %w", err, errQuotaUsed)
 	case hasCode(err, codeNoResources):

@@ -37,10 +37,12 @@ func (b *Broker) InspectStreams(ctx context.Context) []rollout.Finding {
 			f.Message, f.Fix = fmt.Sprintf("It cannot be read: %v.", err), "Start the NATS nodes that are down, and see that JetStream is on."
 		default:
 			f.Status, f.Message, f.Fix = judgeStream(wanted, info)
-			if wanted.Name == streamJobs {
-				if short := b.shortOfConsumers(ctx, info); short != "" {
-					f.Status, f.Message, f.Fix = rollout.FindingBroken, "A lane cannot start: "+short+".", "Raise max_consumers."
-				}
+			account, _ := b.account(ctx, info.Config.Replicas) // If it cannot be read, no limit is known.
+			if short := b.shortOfLanes(ctx, account, info); short != "" {
+				f.Status, f.Message, f.Fix = rollout.FindingBroken, "A lane cannot start: "+short+".", "Raise max_consumers."
+			} else if limit := account.Limits.MaxConsumers; f.Status == rollout.FindingOK && wanted.Name == streamEvents && limit > 0 && info.State.Consumers >= limit {
+				f.Status, f.Message = rollout.FindingWarning, fmt.Sprintf("It has all the %d consumers that the account allows, so more readers of events have to wait.", limit)
+				f.Fix = "Raise max_consumers."
 			}
 		}
 		findings = append(findings, f)
@@ -96,15 +98,18 @@ func judgeRoom(info *jetstream.StreamInfo) (message, fix string) {
 	return "", ""
 }
 
-// shortOfConsumers says why a pool lacks a lane, if that is for the account's limit. A pool shows by its other lanes, or by its jobs.
-func (b *Broker) shortOfConsumers(ctx context.Context, jobs *jetstream.StreamInfo) string {
-	account, _ := b.account(ctx, jobs.Config.Replicas) // If it cannot be read, no limit is known.
-	lanes, _ := b.lanesByPool(ctx)
+// shortOfLanes says why a pool lacks a lane, if that is for the account's limit. A pool shows by its other lanes, or by its jobs.
+func (b *Broker) shortOfLanes(ctx context.Context, account account, jobs *jetstream.StreamInfo) string {
+	limit := account.Limits.MaxConsumers
+	if limit <= 0 || jobs.Config.Name != streamJobs {
+		return ""
+	}
+	lanes, _ := b.lanesByPool(ctx) // Without them, there is taken to be one pool.
 	for subject := range jobs.State.Subjects {
 		pool, _, _ := strings.Cut(strings.TrimPrefix(subject, jobPrefix), ".")
 		lanes[pool]++
 	}
-	if pools, limit := max(len(lanes), 1), account.Limits.MaxConsumers; limit > 0 && limit < pools*len(model.Lanes) {
+	if pools := max(len(lanes), 1); limit < pools*len(model.Lanes) {
 		return account.lanesNeed(pools)
 	}
 	return ""

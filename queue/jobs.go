@@ -91,7 +91,7 @@ func (b *Broker) laneConsumer(ctx context.Context, queue model.Queue) (consumer 
 		account, _ := b.account(ctx, b.wantedReplicas())
 		lanes, _ := b.lanesByPool(ctx)
 		lanes[queue.Pool]++
-		return nil, fmt.Errorf("%s: raise that limit (%w)", account.lanesNeed(len(lanes)), err)
+		return nil, fmt.Errorf("%s: %w", account.lanesNeed(len(lanes)), err)
 	}
 	return consumer, err
 }

@@ -116,6 +116,7 @@ func TestAReaderIsToldWhenNoConsumerIsLeft(t *testing.T) {
 		if says(t, err, "max_consumers"); !errors.Is(err, ErrNoConsumer) {
 			t.Errorf("%v is not ErrNoConsumer", err)
 		}
+		r.finds(streamEvents, rollout.FindingWarning, "max_consumers")
 		break
 	}
 	r.hasEvents(Filter{}, "1")
