@@ -112,10 +112,16 @@ func (r *rig) stop() {
 	}
 }
 
+// publish waits for room, as a client should.
 func (r *rig) publish(app, document string) {
 	r.t.Helper()
-	_, err := r.js.Publish(r.t.Context(), "tidegate.requests."+app, []byte(document))
-	testenv.Check(r.t, err)
+	testenv.Eventually(r.t, func() error {
+		_, err := r.js.Publish(r.t.Context(), "tidegate.requests."+app, []byte(document))
+		if _, refused := errors.AsType[*jetstream.APIError](err); !refused {
+			testenv.Check(r.t, err)
+		}
+		return err
+	})
 }
 
 func (r *rig) command(app, action string) {

@@ -5,14 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/internal/model"
 )
 
-// longestWalk bounds what one call drops of one app, so that other apps get their turn.
-const longestWalk = 1024
+const (
+	// longestWalk bounds what one call drops of one app, so that other apps get their turn.
+	longestWalk = 1024
+	// countRest, for each hundred apps, is the least time between two counts of their requests.
+	countRest = 2 * time.Millisecond
+)
 
 // Trimmer returns a function that drops answered requests where they are in the way of new ones.
 // All requests up to its cursor must be decided and committed.
@@ -40,7 +45,8 @@ type trimmer struct {
 	*Broker
 	decided model.Cursor
 	// counted is the stream's last sequence when each app's requests were last counted.
-	counted uint64
+	counted   uint64
+	nextCount time.Time
 	// crowded means that some app was then near its share, or that it is not known.
 	crowded bool
 }
@@ -59,13 +65,14 @@ func (t *trimmer) trim(ctx context.Context) error {
 	info := stream.CachedInfo()
 	share := uint64(cmp.Or(max(info.Config.MaxMsgsPerSubject, 0), shareOf(info.Config)))
 	// With many apps, counting is dear. None can have gained more than the stream has.
-	if !t.crowded && info.State.LastSeq-t.counted < share/8 {
+	if !t.crowded && info.State.LastSeq-t.counted < share/8 || time.Now().Before(t.nextCount) {
 		return nil
 	}
 	if info, err = stream.Info(ctx, jetstream.WithSubjectFilter(requestPrefix+">")); err != nil {
 		return err
 	}
 	t.counted, t.crowded = info.State.LastSeq, false
+	t.nextCount = time.Now().Add(time.Duration(len(info.State.Subjects)/100) * countRest)
 	for subject, count := range info.State.Subjects {
 		if count >= share/4*3 {
 			t.crowded = true
