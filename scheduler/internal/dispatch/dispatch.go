@@ -1,10 +1,12 @@
 // Package dispatch decides when the jobs that are owed go into the queue. It keeps one
-// location from using up the workers, limits the rate of retries, and finds jobs that were lost.
+// location or app from using up the workers, limits the rate of retries, and finds jobs that were lost.
 // It does no I/O, and a new leader rebuilds it from the stored jobs.
 package dispatch
 
 import (
 	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -42,12 +44,17 @@ type Dispatcher struct {
 	jobs     map[model.Ticket]*entry
 	lines    map[string]*line
 	// busy holds the lines in which something waits.
-	busy map[string]*line
+	busy   map[string]*line
+	shares shares
 }
 
 type entry struct {
 	ticket model.Ticket
 	lane   model.Lane
+	// limited means that it needs a token.
+	limited bool
+	// pool is where it was first sent, and so counts.
+	pool string
 	// seenAt is when it was sent, or last known to be claimed. It is zero while the job waits.
 	seenAt time.Time
 	// withdrawn entries stay in their line until they come to its front.
@@ -66,27 +73,32 @@ type line struct {
 
 // New returns an empty dispatcher.
 func New(capacity func(location string) Capacity) *Dispatcher {
-	return &Dispatcher{capacity: capacity, jobs: map[model.Ticket]*entry{}, lines: map[string]*line{}, busy: map[string]*line{}}
+	return &Dispatcher{capacity: capacity, jobs: map[model.Ticket]*entry{}, lines: map[string]*line{}, busy: map[string]*line{}, shares: newShares()}
 }
 
 // Add takes on a job that has been committed.
 func (d *Dispatcher) Add(job model.Job) {
-	location := job.Ticket.Location
+	e := &entry{ticket: job.Ticket, lane: job.Lane, limited: job.Limited}
+	d.jobs[job.Ticket] = e
+	d.enqueue(e)
+}
+
+func (d *Dispatcher) enqueue(e *entry) {
+	location := e.ticket.Location
 	l := d.lines[location]
 	if l == nil {
 		l = &line{bucket: rate.NewLimiter(retriesPerSecond, retryBurst)}
 		d.lines[location] = l
 	}
-	e := &entry{ticket: job.Ticket, lane: job.Lane}
 	switch {
-	case job.Lane != model.LaneStep:
+	case e.lane != model.LaneStep:
 		l.uncapped = append(l.uncapped, e)
-	case job.Limited:
+	case e.limited:
 		l.retries = append(l.retries, e)
 	default:
 		l.steps = append(l.steps, e)
 	}
-	d.jobs[job.Ticket], d.busy[location] = e, l
+	d.busy[location] = l
 }
 
 // Withdraw forgets a job.
@@ -97,7 +109,11 @@ func (d *Dispatcher) Withdraw(ticket model.Ticket) {
 	}
 	delete(d.jobs, ticket)
 	e.withdrawn = true
-	if e.lane == model.LaneStep && !e.seenAt.IsZero() {
+	if e.seenAt.IsZero() {
+		return
+	}
+	d.shares.count(e.holder(e.pool), -1)
+	if e.lane == model.LaneStep {
 		d.lines[ticket.Location].inFlight--
 	}
 }
@@ -122,34 +138,53 @@ func (l *line) limit(capacity Capacity) int {
 	return max(1, capacity.Slots/2)
 }
 
+// admits reports whether the location has room for a job now, and any token that it needs.
+func (l *line) admits(e *entry, capacity Capacity, now time.Time) bool {
+	return e.lane != model.LaneStep || l.inFlight < l.limit(capacity) && (!e.limited || l.bucket.TokensAt(now) >= 1)
+}
+
 // Release returns the tickets that may be published now, and whether others wait only for the
 // token bucket. Nothing is released to a pool that has no worker, where it would only grow stale.
 func (d *Dispatcher) Release(now time.Time) (sends []Send, throttled bool) {
-	for location, l := range d.busy {
-		capacity := d.capacity(location)
+	sends = d.releaseDeferred(now)
+	for _, location := range slices.Sorted(maps.Keys(d.busy)) {
+		l, capacity := d.busy[location], d.capacity(location)
 		if capacity.Slots == 0 {
 			continue
 		}
-		release := func(waiting []*entry, allowed func() bool) []*entry {
-			for ; len(waiting) > 0 && (waiting[0].withdrawn || allowed()); waiting = waiting[1:] {
-				if e := waiting[0]; !e.withdrawn {
-					e.seenAt = now
-					sends = append(sends, Send{Queue: model.Queue{Pool: capacity.Pool, Lane: e.lane}, Ticket: e.ticket})
+		release := func(waiting []*entry) []*entry {
+			for ; len(waiting) > 0 && (waiting[0].withdrawn || l.admits(waiting[0], capacity, now)); waiting = waiting[1:] {
+				switch e, h := waiting[0], waiting[0].holder(capacity.Pool); {
+				case e.withdrawn:
+				case d.shares.hasRoom(h, capacity.Slots) && len(d.shares.deferred[h]) == 0:
+					sends = append(sends, d.send(e, capacity.Pool, now))
+				default:
+					d.shares.deferred[h] = append(d.shares.deferred[h], e)
 				}
 			}
 			return waiting
 		}
-		room := func() bool { return l.inFlight < l.limit(capacity) }
-		admit := func() bool { l.inFlight++; return true }
-		l.uncapped = release(l.uncapped, func() bool { return true })
-		l.retries = release(l.retries, func() bool { return room() && l.bucket.AllowN(now, 1) && admit() })
-		l.steps = release(l.steps, func() bool { return room() && admit() })
-		throttled = throttled || len(l.retries) > 0 && room()
+		l.uncapped, l.retries, l.steps = release(l.uncapped), release(l.retries), release(l.steps)
+		throttled = throttled || len(l.retries) > 0 && l.inFlight < l.limit(capacity)
 		if len(l.steps)+len(l.retries) == 0 {
 			delete(d.busy, location)
 		}
 	}
+	// A ticket waits for those ahead of it to be claimed, so an app with few goes before one with hundreds.
+	slices.SortStableFunc(sends, func(a, b Send) int { return d.shares.held[a.holder()] - d.shares.held[b.holder()] })
 	return sends, throttled
+}
+
+// send counts a job as in flight.
+func (d *Dispatcher) send(e *entry, pool string, now time.Time) Send {
+	e.seenAt, e.pool = now, pool
+	d.shares.count(e.holder(pool), +1)
+	if l := d.lines[e.ticket.Location]; e.lane == model.LaneStep {
+		if l.inFlight++; e.limited {
+			l.bucket.AllowN(now, 1)
+		}
+	}
+	return Send{Queue: model.Queue{Pool: pool, Lane: e.lane}, Ticket: e.ticket}
 }
 
 // TokenInterval is how long a throttled location waits for its next token.

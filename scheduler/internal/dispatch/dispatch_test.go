@@ -1,6 +1,7 @@
 package dispatch_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -31,10 +32,11 @@ var (
 	probe    = model.Job{Lane: model.LaneProbe}
 )
 
+// add adds jobs in one location, each of an app of its own.
 func (r *rig) add(count int, job model.Job, location string) (tickets []model.Ticket) {
 	for range count {
 		r.attempts++
-		job.Ticket = model.Ticket{App: "shop", Location: location, Kind: model.KindRoute, Attempt: r.attempts}
+		job.Ticket = model.Ticket{App: fmt.Sprint("app-", r.attempts), Location: location, Kind: model.KindRoute, Attempt: r.attempts}
 		r.Add(job)
 		tickets = append(tickets, job.Ticket)
 	}
@@ -151,7 +153,7 @@ func TestJobsWaitForTheirPoolsFirstWorker(t *testing.T) {
 	steps, rollbacks := r.add(1, step, "eu"), r.add(1, rollback, "eu")
 	r.releases(0)
 	r.expect(r.Lost(r.now.Add(time.Hour), nil, nil), nil)
-	if apps := r.Apps("default"); !slices.Contains(apps, "shop") || len(r.Apps("other")) > 0 {
+	if apps := r.Apps("default"); !slices.Contains(apps, steps[0].App) || len(r.Apps("other")) > 0 {
 		t.Errorf("the apps that wait for the pool are %v, and for another %v", apps, r.Apps("other"))
 	}
 	r.capacity.Slots = 1
