@@ -1,11 +1,9 @@
 package probes
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptrace"
@@ -135,12 +133,12 @@ func (p httpProbe) exchange(request *retryablehttp.Request) (fault string, laten
 	if !p.accepts(response.StatusCode) {
 		return fmt.Sprintf("status %d", response.StatusCode), 0, nil
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody))
+	body, contains, err := readBody(response.Body, p.check.Body, len(p.check.JSON) > 0)
 	if err != nil {
 		return "", 0, err
 	}
 	latency = time.Since(sent)
-	if !bytes.Contains(body, []byte(p.check.Body)) {
+	if !contains {
 		return "the body does not contain " + problem.Quote(p.check.Body), latency, nil
 	}
 	return cmp.Or(p.headerFault(response.Header), jsonFault(body, p.check.JSON)), latency, nil

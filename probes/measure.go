@@ -1,6 +1,7 @@
 package probes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/judge"
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/outbound"
 	"github.com/tidegate/tidegate/internal/plan"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -37,6 +39,7 @@ type measurement struct {
 	port    int
 	targets []target
 	clock   *stopwatch
+	turn    *outbound.Turn
 
 	mu sync.Mutex
 	m  judge.Measurement
@@ -44,7 +47,7 @@ type measurement struct {
 
 // checkEndpoints measures a check of endpoints that has its defaults, and returns the evidence after it.
 func checkEndpoints(ctx context.Context, network Network, job model.ProbeOrder, order model.CheckOrder) model.Evidence {
-	s := &measurement{network: network, job: job, order: order}
+	s := &measurement{network: network, job: job, order: order, turn: cmp.Or(network.turn, &outbound.Turn{})}
 	s.rules = judge.Rules{Failures: *order.Check.Failures, Starting: job.Starting, Tolerance: job.Tolerance}
 	var err error
 	if s.probe, s.port, err = proberFor(network, order.Check); err != nil {
@@ -64,10 +67,11 @@ func checkEndpoints(ctx context.Context, network Network, job model.ProbeOrder, 
 }
 
 func (s *measurement) run(ctx context.Context) {
+	defer func() { s.turn.Release() }()
 	if closer, ok := s.probe.(io.Closer); ok {
 		defer closer.Close()
 	}
-	if err := s.findTargets(ctx); err != nil {
+	if err := s.findTargetsInTurn(ctx); err != nil {
 		s.m.Findings = []judge.Finding{findingOf(err)}
 	}
 	s.clock = startStopwatch(shortestLimit(s.order.Check))
@@ -77,6 +81,26 @@ func (s *measurement) run(ctx context.Context) {
 	s.measure(ctx)
 	controls.await()
 }
+
+// findTargetsInTurn waits for more connections if a Service has grown. It then looks again, since pods may have gone meanwhile.
+func (s *measurement) findTargetsInTurn(ctx context.Context) error {
+	for {
+		err := s.findTargets(ctx)
+		need := s.network.Connections.Most(s.need(len(s.targets)))
+		if err != nil || need <= s.turn.Size() {
+			return err
+		}
+		s.turn.Release()
+		s.targets, s.m = nil, judge.Measurement{}
+		larger, err := s.network.Connections.Take(ctx, need)
+		if err != nil {
+			return err
+		}
+		s.turn = larger
+	}
+}
+
+func (s *measurement) need(servers int) int { return s.network.needFor(servers, s.order.Check, s.job) }
 
 func (s *measurement) findTargets(ctx context.Context) (err error) {
 	endpoints := s.order.Endpoints
@@ -101,12 +125,18 @@ func (s *measurement) findTargets(ctx context.Context) (err error) {
 func (s *measurement) measure(ctx context.Context) {
 	ctx, enough := context.WithCancel(ctx)
 	defer enough()
+	left := len(s.targets)
 	inParallel(len(s.targets), func(i int) {
 		finding := s.clock.time(ctx, s.probe, s.targets[i])
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if ctx.Err() != nil {
 			return
+		}
+		// One host that hangs must not hold the connections of those that have answered. A handshake may outlive its timeout.
+		if !finding.TimedOut {
+			left--
+			s.turn.Keep(s.need(left))
 		}
 		if s.m.Findings[i] = finding; s.job.Urgent && s.rules.Passes(s.m) {
 			enough()

@@ -3,14 +3,16 @@
 package probes
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/judge"
 	"github.com/tidegate/tidegate/internal/metric/sources"
 	"github.com/tidegate/tidegate/internal/model"
-	"github.com/tidegate/tidegate/internal/sleep"
+	"github.com/tidegate/tidegate/internal/outbound"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -28,11 +30,7 @@ func Watch(ctx context.Context, network Network, order model.ProbeOrder) []model
 	defer context.AfterFunc(ctx, stop)()
 
 	m := &monitor{network: network, order: order, began: time.Now(), stop: stop, progress: judge.NewProgress(order)}
-	var running sync.WaitGroup
-	for i := range order.Checks {
-		running.Go(func() { m.follow(monitoring, i) })
-	}
-	running.Wait()
+	m.run(monitoring)
 	return m.progress.Reports(m.elapsed())
 }
 
@@ -43,31 +41,67 @@ type monitor struct {
 	began   time.Time
 	stop    context.CancelFunc
 
-	// mu is held to record. Only the goroutine that follows a check changes it, and so may read it without.
+	// mu is held to record. Only its measurement changes a check, so one that is not being measured may be read without.
 	mu       sync.Mutex
 	progress *judge.Progress
 }
 
 func (m *monitor) elapsed() time.Duration { return time.Since(m.began) }
 
-// follow measures one check each time that it is due.
-func (m *monitor) follow(ctx context.Context, check int) {
-	for c := &m.progress.Checks[check]; c.DueIn <= m.order.Window && sleep.For(ctx, c.DueIn-m.elapsed()); {
-		began := m.elapsed()
-		evidence := m.measure(ctx, *c)
-		if ctx.Err() != nil {
-			return
+// run starts each measurement once it is due and has its connections. A check that waits for either has no goroutine.
+func (m *monitor) run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	checks := m.progress.Checks
+	ended := make(chan int, len(checks))
+	for i := range checks {
+		ended <- i
+	}
+	var waiting []int
+	for unfinished := len(checks); unfinished > 0 && ctx.Err() == nil; {
+		var due <-chan time.Time
+		if len(waiting) > 0 && len(ended) == 0 {
+			due = time.After(checks[waiting[0]].DueIn - m.elapsed())
 		}
-		m.mu.Lock()
-		if m.progress.Record(check, evidence, began, m.elapsed()) {
-			m.stop()
+		select {
+		case <-ctx.Done():
+		case check := <-ended:
+			if checks[check].DueIn > m.order.Window {
+				unfinished--
+				continue
+			}
+			waiting = append(waiting, check)
+			slices.SortStableFunc(waiting, func(a, b int) int { return cmp.Compare(checks[a].DueIn, checks[b].DueIn) })
+		case <-due:
+			check := waiting[0]
+			waiting = waiting[1:]
+			if turn, err := m.network.Connections.Take(ctx, m.need(ctx, checks[check])); err == nil {
+				running.Go(func() {
+					m.take(ctx, check, turn)
+					ended <- check
+				})
+			}
 		}
-		m.mu.Unlock()
+	}
+}
+
+// take measures a check once, records that, and gives its connections back.
+func (m *monitor) take(ctx context.Context, check int, turn *outbound.Turn) {
+	defer turn.Release()
+	began := m.elapsed()
+	evidence := m.measure(ctx, m.progress.Checks[check], turn)
+	if ctx.Err() != nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.progress.Record(check, evidence, began, m.elapsed()) {
+		m.stop()
 	}
 }
 
 // measure takes one measurement of a check that has its defaults, and returns the evidence after it.
-func (m *monitor) measure(ctx context.Context, order model.CheckOrder) model.Evidence {
+func (m *monitor) measure(ctx context.Context, order model.CheckOrder, turn *outbound.Turn) model.Evidence {
 	if order.Evidence.Verdict == rollout.VerdictFail {
 		return order.Evidence
 	}
@@ -83,5 +117,7 @@ func (m *monitor) measure(ctx context.Context, order model.CheckOrder) model.Evi
 	case order.Hook != nil:
 		return askWebhook(ctx, m.network, m.order.Version, order)
 	}
-	return checkEndpoints(ctx, m.network, m.order, order)
+	network := m.network
+	network.turn = turn
+	return checkEndpoints(ctx, network, m.order, order)
 }

@@ -20,6 +20,8 @@ import (
 type Network struct {
 	// Dialer keeps to what the location allows rollouts.
 	Dialer outbound.Dialer
+	// Connections is what each measurement waits for before it begins.
+	Connections outbound.Account
 	// Cluster is set where each endpoint is a Service, which stands for its ready pods.
 	Cluster *kube.Cluster
 	// Location names the servers that checks may ask, and their secrets.
@@ -31,6 +33,8 @@ type Network struct {
 
 	// counted stands in for a comparison's source, if that has been read already.
 	counted metric.Source
+	// turn holds the connections of the measurement in progress.
+	turn *outbound.Turn
 }
 
 // target is one server to measure.

@@ -8,9 +8,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/outbound"
 )
 
 const renewInterval = model.ClaimTTL / 4
+
+// errInterrupted spends no retry.
+var errInterrupted = model.Faultf(model.Wait, model.ReasonWorkerLost, "the worker stopped while the job waited for connections")
 
 // attempt claims a ticket, does its job and reports. The worker's shutdown only cuts a probe short.
 func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane model.Lane, dequeue func()) {
@@ -36,7 +40,7 @@ func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane mod
 	defer context.AfterFunc(shutdown, interrupt)()
 
 	began := time.Now()
-	result := w.perform(ctx, interruptible, *assignment, log)
+	result := w.perform(ctx, interruptible, *assignment, w.budgets[lane].Account(ticket.App), log)
 	result.Ticket, result.Worker = ticket, w.Process.ID
 	w.metrics.note(result, time.Since(began))
 	logResult(log, result)
@@ -61,9 +65,9 @@ func (w *worker) holdClaim(ctx context.Context, ticket model.Ticket) (context.Co
 	return claimed, func() { first.Stop(); release() }
 }
 
-// perform runs a job. Probes, router watches and orders for a Deployment stop when interruptible ends. A route job is never interrupted,
+// perform runs a job. Probes, router watches and orders for a Deployment stop when interruptible ends. A route job that has begun is never interrupted,
 // even when its claim is lost: it may have written, and must then look again at what is wanted.
-func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment, log zerolog.Logger) (result model.Result) {
+func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment, connections outbound.Account, log zerolog.Logger) (result model.Result) {
 	defer w.clients.Hold()()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -74,15 +78,15 @@ func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment,
 	var err error
 	switch a.Job.Ticket.Kind {
 	case model.KindRoute:
-		result, err = w.route(ctx, a)
+		result, err = w.route(ctx, interruptible, a, connections)
 	case model.KindProbe:
-		result, err = w.probe(interruptible, a)
+		result, err = w.probe(interruptible, a, connections)
 	case model.KindWorkload:
 		result.Workload, err = w.workload(ctx, a)
 	case model.KindFollow:
 		result.Follow, err = w.follow(interruptible, a)
 	case model.KindHost:
-		result.Host, err = w.host(ctx, a)
+		result.Host, err = w.host(ctx, interruptible, a, connections)
 	case model.KindDrift:
 		result.Drifts, err = w.drift(ctx, a)
 	case model.KindWatch:

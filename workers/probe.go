@@ -6,20 +6,22 @@ import (
 
 	"github.com/tidegate/tidegate/internal/allow"
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/outbound"
 	"github.com/tidegate/tidegate/internal/router/kinds"
 	"github.com/tidegate/tidegate/probes"
 	"github.com/tidegate/tidegate/rollout"
 )
 
-func (w *worker) network(location rollout.Location) (network probes.Network, err error) {
-	if network.Dialer, network.Location = w.dialer.Within(allow.Reach(location)), location; kinds.Of(location).InCluster {
+func (w *worker) network(location rollout.Location, connections outbound.Account) (network probes.Network, err error) {
+	network = probes.Network{Dialer: w.dialer.Within(allow.Reach(location)), Location: location, Connections: connections}
+	if kinds.Of(location).InCluster {
 		network.Cluster, err = w.clients.Clusters.Open(location)
 	}
 	return network, err
 }
 
-func (w *worker) probe(ctx context.Context, a model.Assignment) (result model.Result, err error) {
-	network, err := w.network(a.Location)
+func (w *worker) probe(ctx context.Context, a model.Assignment, connections outbound.Account) (result model.Result, err error) {
+	network, err := w.network(a.Location, connections)
 	if err != nil {
 		return result, err
 	}

@@ -17,7 +17,7 @@ const quickLook = 50 * time.Millisecond
 
 func (c *routeCalls) CheckReadiness(want model.Want) (readiness.Verdict, []model.RouteState, error) {
 	ctx, location := c.ctx, c.job.Location
-	network, err := c.network(location)
+	network, err := c.network(location, c.connections)
 	if err != nil {
 		return readiness.Verdict{}, nil, err
 	}
@@ -29,10 +29,11 @@ func (c *routeCalls) CheckReadiness(want model.Want) (readiness.Verdict, []model
 	looking, stopLooking := context.WithCancel(ctx)
 	defer stopLooking()
 	candidates := readiness.Candidates(&want)
-	headcounts, counts := make([]*headcount.Headcount, len(candidates)), make([]readiness.Count, len(candidates))
-	for i, candidate := range candidates {
-		headcounts[i] = headcount.Begin(looking, network, candidate.Endpoints, candidate.Questions())
+	headcounts, err := c.beginCounts(looking, network, want, candidates)
+	if err != nil {
+		return readiness.Verdict{}, nil, err
 	}
+	counts := make([]readiness.Count, len(candidates))
 	judge := func(ctx context.Context, states []model.RouteState) readiness.Verdict {
 		for i, candidate := range candidates {
 			counts[i] = headcounts[i].Until(ctx, func(count readiness.Count) bool { return candidate.Admitted(count, candidate.Has(states)) })
@@ -52,6 +53,22 @@ func (c *routeCalls) CheckReadiness(want model.Want) (readiness.Verdict, []model
 	return judge(ctx, states), states, nil
 }
 
+// beginCounts waits for the connections of the counts and of the router together, so that nothing waits between a verdict and its write.
+func (c *routeCalls) beginCounts(ctx context.Context, network probes.Network, want model.Want, candidates []readiness.Candidate) ([]*headcount.Headcount, error) {
+	orders := make([]model.CountOrder, len(candidates))
+	for i, candidate := range candidates {
+		orders[i] = model.CountOrder{Endpoints: candidate.Endpoints, Questions: candidate.Questions()}
+	}
+	toRouter := len(want.Routes) * kinds.Instances(c.job.Location)
+	c.turn.Release()
+	turn, err := network.Connections.Take(c.patience, toRouter+headcount.Need(orders))
+	if err != nil {
+		return nil, errInterrupted
+	}
+	c.turn, c.patience = turn, c.ctx
+	return headcount.Begin(ctx, network, turn.Split(min(toRouter, max(1, turn.Size()/2, turn.Size()-headcount.Need(orders)))), orders), nil
+}
+
 // countWayBack counts the endpoints of the version that an abort would go back to, for as long as it takes to tell whether they are few.
 func countWayBack(ctx context.Context, network probes.Network, routes []model.CountOrder) map[string]model.Headcount {
 	if len(routes) == 0 {
@@ -59,9 +76,9 @@ func countWayBack(ctx context.Context, network probes.Network, routes []model.Co
 	}
 	ctx, stopLooking := context.WithCancel(ctx)
 	defer stopLooking()
-	headcounts := make([]*headcount.Headcount, len(routes))
-	for i, route := range routes {
-		headcounts[i] = headcount.Begin(ctx, network, route.Endpoints, route.Questions)
+	headcounts, err := headcount.Await(ctx, network, routes)
+	if err != nil {
+		return nil
 	}
 	counted := map[string]model.Headcount{}
 	for i, route := range routes {

@@ -5,19 +5,28 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/outbound"
 	"github.com/tidegate/tidegate/internal/routejob"
 )
 
-func (w *worker) route(ctx context.Context, a model.Assignment) (model.Result, error) {
-	return routejob.Run(&routeCalls{worker: w, ctx: ctx, job: a, began: time.Now()}, a)
+// route may be interrupted only while it waits for its first connections, when it has written nothing.
+func (w *worker) route(ctx, interruptible context.Context, a model.Assignment, connections outbound.Account) (model.Result, error) {
+	calls := &routeCalls{worker: w, ctx: ctx, patience: interruptible, job: a, began: time.Now(), connections: connections, turn: &outbound.Turn{}}
+	defer func() { calls.turn.Release() }()
+	return routejob.Run(calls, a)
 }
 
 // routeCalls are the routejob.Calls of one job, to real routers, endpoints and Redis.
 type routeCalls struct {
 	*worker
-	ctx   context.Context
-	job   model.Assignment
-	began time.Time
+	ctx context.Context
+	// patience ends the wait for connections.
+	patience    context.Context
+	job         model.Assignment
+	began       time.Time
+	connections outbound.Account
+	// turn holds the connections to the router.
+	turn *outbound.Turn
 }
 
 // Now is Redis's time: that of the claim, and what has passed here since.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/outbound"
 	"github.com/tidegate/tidegate/internal/testenv"
 	"github.com/tidegate/tidegate/internal/traffic"
 	"github.com/tidegate/tidegate/rollout"
@@ -29,10 +30,10 @@ func TestAWorkerWithNoResolverTakesTrafficBackOnHAProxy(t *testing.T) {
 		w := &worker{Config: Config{Store: store}}
 		w.clients = clients.New(w.dialer, nil)
 		defer w.clients.Close()
-		result, err := w.route(t.Context(), model.Assignment{
+		result, err := w.route(t.Context(), t.Context(), model.Assignment{
 			Job: model.Job{Ticket: model.Ticket{App: "shop", Location: "here", Attempt: generation}}, Want: want,
 			Location: rollout.Location{Name: "here", Router: rollout.Router{HAProxy: &rollout.HAProxyRouter{Addresses: []string{haproxy.Admin}}}},
-		})
+		}, outbound.Account{})
 		for _, state := range result.Routes {
 			route.Owned = append(route.Owned, state.Addresses...)
 		}

@@ -24,6 +24,8 @@ const (
 	retryDelay = 100 * time.Millisecond
 	// linger is how long a goroutine that has done a job waits for another.
 	linger = time.Second
+	// laneConnections is how many connections the jobs of one lane may have open.
+	laneConnections = 2048
 )
 
 // Config is what a worker needs.
@@ -43,6 +45,7 @@ type Config struct {
 type worker struct {
 	Config
 	dialer  outbound.Dialer
+	budgets map[model.Lane]*outbound.Budget
 	clients *clients.Clients
 	metrics jobMetrics
 	jobs    sync.WaitGroup
@@ -53,7 +56,10 @@ func Run(ctx context.Context, config Config) { run(ctx, config, time.Minute) }
 
 // run closes unused clients at the given interval.
 func run(ctx context.Context, config Config, sweepInterval time.Duration) {
-	w := &worker{Config: config, metrics: newJobMetrics(config.Metrics)}
+	w := &worker{Config: config, metrics: newJobMetrics(config.Metrics), budgets: map[model.Lane]*outbound.Budget{}}
+	for _, lane := range model.Lanes {
+		w.budgets[lane] = outbound.NewBudget(laneConnections)
+	}
 	w.clients = clients.New(w.dialer, w.edited)
 	defer w.clients.Close()
 	w.serveProfiles(ctx)

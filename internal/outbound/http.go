@@ -13,6 +13,9 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
+// maxHeaderBytes is far more than proxies pass on. The default is 10 MiB for each connection.
+const maxHeaderBytes = 256 << 10
+
 // HTTPOptions shape an HTTP client.
 type HTTPOptions struct {
 	TLS *rollout.TLS
@@ -28,14 +31,20 @@ func (d Dialer) HTTP(options HTTPOptions) (*retryablehttp.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Over(&http.Transport{
+	transport := &http.Transport{
 		DialContext:         d.DialContext,
 		TLSClientConfig:     config,
 		TLSHandshakeTimeout: time.Minute,
 		DisableKeepAlives:   options.Fresh,
 		MaxIdleConnsPerHost: 128,
 		IdleConnTimeout:     time.Minute,
-	}), nil
+
+		MaxResponseHeaderBytes: maxHeaderBytes,
+	}
+	if options.Fresh {
+		return Over(transport), nil
+	}
+	return Over(keepAlive(transport)), nil
 }
 
 // Over is HTTP for a transport that connects through a Dialer by itself.

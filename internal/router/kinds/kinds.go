@@ -50,3 +50,11 @@ func Settle(at rollout.Location) time.Duration {
 	}
 	return Of(at).Settle
 }
+
+// Instances returns how many servers a call to a location's router goes to.
+func Instances(at rollout.Location) int {
+	if where := Of(at).Where; where != nil {
+		return max(1, len(where(at.Router)))
+	}
+	return 1
+}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/kube"
@@ -25,16 +26,51 @@ type Headcount struct {
 	answers    chan readiness.Count
 }
 
-// Begin looks at all endpoints at once, until ctx ends.
-func Begin(ctx context.Context, network probes.Network, endpoints []string, questions model.Questions) *Headcount {
-	h := &Headcount{
-		count:      readiness.Count{Total: len(endpoints), Outstanding: len(endpoints), Pods: network.Cluster != nil},
-		identifies: questions.Identity != nil, answers: make(chan readiness.Count, len(endpoints)),
+// Need returns how many connections it takes to look at all the endpoints of some orders at once.
+func Need(orders []model.CountOrder) (endpoints int) {
+	for _, order := range orders {
+		endpoints += len(order.Endpoints)
 	}
-	for _, endpoint := range endpoints {
-		go func() { h.answers <- look(ctx, network, endpoint, questions) }()
+	return endpoints
+}
+
+// Await waits for the connections that some counts need, and begins them.
+func Await(ctx context.Context, network probes.Network, orders []model.CountOrder) ([]*Headcount, error) {
+	turn, err := network.Connections.Take(ctx, Need(orders))
+	if err != nil {
+		return nil, err
 	}
-	return h
+	return Begin(ctx, network, turn, orders), nil
+}
+
+// Begin starts a count for each order, until ctx ends. It looks at as many endpoints at once as
+// the turn has connections, and gives each of those back when there is no more to look at.
+func Begin(ctx context.Context, network probes.Network, turn *outbound.Turn, orders []model.CountOrder) []*Headcount {
+	headcounts, looks := make([]*Headcount, len(orders)), make(chan func(), Need(orders))
+	for i, order := range orders {
+		n := len(order.Endpoints)
+		h := &Headcount{
+			count:      readiness.Count{Total: n, Outstanding: n, Pods: network.Cluster != nil},
+			identifies: order.Identity != nil, answers: make(chan readiness.Count, n),
+		}
+		headcounts[i] = h
+		for _, endpoint := range order.Endpoints {
+			looks <- func() { h.answers <- look(ctx, network, endpoint, orders[i].Questions) }
+		}
+	}
+	close(looks)
+	lookers := min(len(looks), max(1, turn.Size()))
+	turn.Keep(lookers)
+	var done atomic.Int64
+	for range lookers {
+		go func() {
+			for next := range looks {
+				next()
+			}
+			turn.Keep(lookers - int(done.Add(1)))
+		}()
+	}
+	return headcounts
 }
 
 // Until returns the count once it is enough, every endpoint has answered, or ctx has ended. It may be called again.

@@ -16,9 +16,13 @@ import (
 
 func all(readiness.Count) bool { return false }
 
+func begin(t *testing.T, endpoints []string, questions model.Questions) *Headcount {
+	return testenv.Must(Await(t.Context(), probes.Network{}, []model.CountOrder{{Endpoints: endpoints, Questions: questions}}))[0]
+}
+
 func TestASilentEndpointIsNotWaitedFor(t *testing.T) {
 	endpoints := []string{testenv.BlackHole(t, testenv.FreeAddress(t)), testenv.StartBackend(t, "v1").Address}
-	count := Begin(t.Context(), probes.Network{}, endpoints, model.Questions{}).Until(t.Context(), func(c readiness.Count) bool { return c.Ready > 0 })
+	count := begin(t, endpoints, model.Questions{}).Until(t.Context(), func(c readiness.Count) bool { return c.Ready > 0 })
 	if want := (readiness.Count{Total: 2, Ready: 1, Outstanding: 1}); count != want {
 		t.Errorf("got %+v, want %+v", count, want)
 	}
@@ -27,11 +31,11 @@ func TestASilentEndpointIsNotWaitedFor(t *testing.T) {
 func TestOnlyAnAnswerFromTheResolverCountsAgainstAName(t *testing.T) {
 	names := testenv.UseNames(t)
 	endpoints := []string{names.Set("up.test", testenv.StartBackend(t, "v1").Address), names.Set("down.test", testenv.FreeAddress(t)), "gone.test:80"}
-	if count := Begin(t.Context(), probes.Network{}, endpoints, model.Questions{}).Until(t.Context(), all); count.Ready != 1 || count.Unknown != 0 {
+	if count := begin(t, endpoints, model.Questions{}).Until(t.Context(), all); count.Ready != 1 || count.Unknown != 0 {
 		t.Errorf("with a resolver, got %+v", count)
 	}
 	names.Break()
-	if count := Begin(t.Context(), probes.Network{}, endpoints, model.Questions{}).Until(t.Context(), all); count.Ready != 0 || count.Unknown != 3 {
+	if count := begin(t, endpoints, model.Questions{}).Until(t.Context(), all); count.Ready != 0 || count.Unknown != 3 {
 		t.Errorf("with none, got %+v", count)
 	}
 }
@@ -45,7 +49,7 @@ func TestOnlyAnotherVersionsNameMakesAnImpostor(t *testing.T) {
 			}
 		}))
 		t.Cleanup(server.Close)
-		count := Begin(t.Context(), probes.Network{}, []string{server.Listener.Addr().(*net.TCPAddr).String()}, model.Questions{Identity: identity}).Until(t.Context(), all)
+		count := begin(t, []string{server.Listener.Addr().(*net.TCPAddr).String()}, model.Questions{Identity: identity}).Until(t.Context(), all)
 		if count.Ready != 1 || strings.Contains(count.Impostor, "another version") != impostor {
 			t.Errorf("with the header %q, got %+v", name, count)
 		}
@@ -59,7 +63,7 @@ func TestAHostThatOnlyTakesConnectionsIsNotReady(t *testing.T) {
 	defer hung.Close()
 	for control, unknown := range map[string]int{other.Address: 0, hung.Addr().String(): 1} {
 		questions := model.Questions{Health: &model.Health{Get: model.Get{Target: "/healthz"}, Timeout: time.Second, Control: control}}
-		count := Begin(t.Context(), probes.Network{}, []string{well.Address, sick.Address, hung.Addr().String()}, questions).Until(t.Context(), all)
+		count := begin(t, []string{well.Address, sick.Address, hung.Addr().String()}, questions).Until(t.Context(), all)
 		if count.Ready != 1 || count.Unknown != unknown {
 			t.Errorf("with %s as the control, got %+v", control, count)
 		}
