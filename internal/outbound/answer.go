@@ -60,6 +60,9 @@ func (a Answer) Unexpected(what string) *model.Fault {
 	return model.Faultf(model.Retry, a.peer.ReasonError, "%s with %s: check that the Location's url leads to the %s", a.asked, what, a.peer.Name)
 }
 
+// Text returns the body as it came, which may repeat secrets.
+func (a Answer) Text() string { return string(a.body) }
+
 // Show makes text from the answer fit to be stored and shown.
 func (a Answer) Show(text string) string { return Excerpt(a.Redact(text)) }
 

@@ -68,8 +68,15 @@ func Refusef(format string, args ...any) *model.Fault {
 	return model.Faultf(model.Stop, model.ReasonRouterRefused, format, args...)
 }
 
+// maxGeneration leaves room to count on from a router's generation.
+const maxGeneration = 1 << 62
+
 // Behind is the fault of a write to a route that is already at a later generation. The format says which route and generation.
 func Behind(routerGeneration int64, format string, args ...any) error {
+	if routerGeneration > maxGeneration {
+		return model.Faultf(model.Stop, model.ReasonStateBehindRouter,
+			"%s, and it is too high for a replay to pass: make the router forget it, then replay the job", fmt.Sprintf(format, args...))
+	}
 	fault := model.Faultf(model.Stop, model.ReasonStateBehindRouter,
 		"%s: check that Redis has not lost writes, and that no other Tidegate steers this route", fmt.Sprintf(format, args...))
 	fault.RouterGeneration = routerGeneration

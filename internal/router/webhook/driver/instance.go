@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"regexp"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -47,11 +49,26 @@ func (i *instance) write(ctx context.Context, d document) error {
 	case a.OK(), a.Status == http.StatusNotFound && change.Method == http.MethodDelete:
 		return nil
 	case a.Status == http.StatusConflict:
-		found, _ := i.get(ctx, d.Route) // The refusal stands even if its generation cannot be learnt.
+		// The refusal stands even if its generation cannot be learnt. Only the refusal can tell that of a route that was taken down.
+		found, _ := i.get(ctx, d.Route)
+		if named := generationIn(a.Text()); found == nil && named > d.Generation {
+			found = &document{Generation: named}
+		}
 		return i.behind(d, found)
 	default:
 		return fault(a)
 	}
+}
+
+var namedGeneration = regexp.MustCompile(`(?i)generation\W{1,4}(\d+)`)
+
+// generationIn returns the highest generation that a text names, or 0.
+func generationIn(text string) (highest int64) {
+	for _, match := range namedGeneration.FindAllStringSubmatch(text, -1) {
+		generation, _ := strconv.ParseInt(match[1], 10, 64) // Too many digits give the highest there is.
+		highest = max(highest, generation)
+	}
+	return highest
 }
 
 // get returns nil for a route that is absent.

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/router/webhook"
 )
@@ -133,6 +134,9 @@ func put(router Router, w http.ResponseWriter, r *http.Request) error {
 	if err := validateRoute(route, r.PathValue("route")); err != nil {
 		return Refusef(http.StatusBadRequest, "%v", err)
 	}
+	if err := checkPassable(route.Generation); err != nil {
+		return err
+	}
 	route.Draining = nil // It is the router's to say.
 	return written(w, router.Put(r.Context(), route))
 }
@@ -142,7 +146,18 @@ func remove(router Router, w http.ResponseWriter, r *http.Request) error {
 	if err != nil || generation < 0 {
 		return Refusef(http.StatusBadRequest, "add ?generation=N, where N is 0 or more")
 	}
+	if err := checkPassable(generation); err != nil {
+		return err
+	}
 	return written(w, router.Delete(r.Context(), r.PathValue("route"), generation))
+}
+
+// checkPassable refuses a generation that would shut the route for good. The limit rises with the clock, so a replay can pass any that was accepted.
+func checkPassable(generation int64) error {
+	if generation > 1<<61+time.Now().UnixMilli() {
+		return Refusef(http.StatusBadRequest, "generation %d is so high that no later change could pass it: use the time in ms", generation)
+	}
+	return nil
 }
 
 func written(w http.ResponseWriter, err error) error {
