@@ -138,11 +138,12 @@ func TestTheLocationGivesAWebhookItsTokenAndTLS(t *testing.T) {
 		{URL: server.URL + "/unset", TLS: trust, TokenEnv: "HOOK_TOKEN_UNSET"},
 	}
 	for path, want := range map[string]string{
-		"/gate/shop":     "pass got [Bearer ***]",
-		"/gates":         "pass got []",
-		"/unset":         "HOOK_TOKEN_UNSET is empty",
-		"/gate/../x":     "write the path out",
-		"/gate/%2e%2E/x": "write the path out",
+		"/gate/shop":         "pass got [Bearer ***]",
+		"/gates":             "pass got []",
+		"/unset":             "HOOK_TOKEN_UNSET is empty",
+		"/gate/../x":         "write the path out",
+		"/gate/%2e%2E/x":     "write the path out",
+		"/gate/%252e%252e/x": "write the path out",
 	} {
 		got := hookReport(t, hookOrder(server.URL+path, true), entries...).Evidence
 		if shown := fmt.Sprintf("%s %s %s", got.Verdict, got.Summary, got.Errors); !strings.Contains(shown, want) {

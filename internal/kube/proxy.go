@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/problem"
 )
 
 // ErrPodSilent means that the API server was reached, and could not reach the pod.
@@ -25,7 +26,7 @@ func (c *Cluster) Direct() bool { return c.settings.Direct }
 
 // ViaAPIServer returns a transport that takes every request to one pod. What the API server
 // says for itself comes back as an error, so that it is never taken for the pod's answer.
-// The caller keeps paths with .. and headers such as Authorization out of the requests.
+// The caller keeps headers such as Authorization out of the requests.
 func (c *Cluster) ViaAPIServer(pod Pod) http.RoundTripper { return podProxy{c, pod} }
 
 type podProxy struct {
@@ -36,6 +37,9 @@ type podProxy struct {
 func (p podProxy) RoundTrip(request *http.Request) (*http.Response, error) {
 	if p.pod.Name == "" {
 		return nil, model.Faultf(model.Stop, model.ReasonBadEndpoint, "the API server reaches only pods, and this endpoint is none: set direct: true under the Location's kubernetes")
+	}
+	if problem.HasDotSegment(request.URL.EscapedPath()) {
+		return nil, model.Faultf(model.Stop, model.ReasonBadEndpoint, "a path with . or .. cannot go through the API server: write the path out")
 	}
 	via, err := url.Parse(fmt.Sprintf("%s/api/v1/namespaces/%s/pods/%s:%s:%d/proxy%s",
 		strings.TrimSuffix(p.cluster.Config.Host, "/"), p.pod.Namespace, request.URL.Scheme, p.pod.Name, p.pod.Port, request.URL.RequestURI()))

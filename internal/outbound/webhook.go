@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -99,7 +100,7 @@ func (w *Webhook) Do(ctx context.Context, call Call) (Answer, error) {
 func (w *Webhook) prepare(ctx context.Context, call Call, token string) (*retryablehttp.Request, error) {
 	segments := make([]string, len(call.Path))
 	for i, segment := range call.Path {
-		if segment == "" || segment == "." || segment == ".." {
+		if segment == "" || problem.HasDotSegment(segment) {
 			return nil, model.Faultf(model.Stop, w.peer.ReasonRefused, "%q cannot be a name in a URL: choose another", segment)
 		}
 		segments[i] = url.PathEscape(segment)

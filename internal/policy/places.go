@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/tidegate/tidegate/internal/problem"
 )
 
 // place returns a value as it must be written between two parts of a text so as to stay text, or says why it cannot be.
@@ -67,7 +69,7 @@ func inURL(before, value, after string) (string, error) {
 	}
 	segments := strings.Split(value, "/")
 	for i, segment := range segments {
-		if segment == "." || segment == ".." {
+		if problem.HasDotSegment(segment) {
 			return "", errors.New("would leave the path that it is in: remove its . and .. segments")
 		}
 		segments[i] = url.PathEscape(segment)

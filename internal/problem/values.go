@@ -104,14 +104,16 @@ func CheckPort(port int) error {
 	return nil
 }
 
+var numberPattern = regexp.MustCompile(`^(\d+|0[xX][[:xdigit:]]+)$`)
+
 // IsHostName reports whether host is a DNS name.
 func IsHostName(host string) bool {
 	if len(host) > maxHost {
 		return false
 	}
 	parts := strings.Split(strings.TrimSuffix(host, "."), ".")
-	// A name that ends in a number is a mistyped IP address.
-	return !IsNumber(parts[len(parts)-1]) && !slices.ContainsFunc(parts, func(part string) bool {
+	// A name that ends in a number is a mistyped IP address. Routers may read one in hexadecimal too.
+	return !numberPattern.MatchString(parts[len(parts)-1]) && !slices.ContainsFunc(parts, func(part string) bool {
 		return len(part) > MaxName || !hostPartPattern.MatchString(part)
 	})
 }

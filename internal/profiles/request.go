@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/problem"
 )
 
 // maxSeconds is the longest that a CPU profile may measure.
@@ -41,7 +41,7 @@ func ParseRequest(query url.Values) (Request, error) {
 		return request, fmt.Errorf("%.80q is not a path: give only the part before /heap, such as /debug/pprof", path)
 	}
 	// A request to a pod goes through the API server, and such a path could reach the API server itself.
-	if slices.Contains(strings.Split(path, "/"), "..") {
+	if problem.HasDotSegment(path) {
 		return request, fmt.Errorf("%.80q has .. in it: write the path out", path)
 	}
 	folder := (&url.URL{Path: strings.TrimSuffix("/"+strings.Trim(path, "/"), "/")}).EscapedPath()

@@ -59,6 +59,9 @@ func checkChartURL(text string) error {
 	if problem.CheckURL(text) != nil {
 		return errors.New("is not where charts are found: write oci://REGISTRY/NAME or https://REPOSITORY/NAME, with no credentials or query; a folder's path begins with /")
 	}
+	if problem.HasDotSegment(text) {
+		return errors.New("has . or .. in its path: write the path out")
+	}
 	return nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -106,15 +105,12 @@ func (r *report) checkTexts(field string, c rollout.Check, s scope) {
 	}
 }
 
-// dotSegment matches what some server would take for . or .. in a path.
-var dotSegment = regexp.MustCompile(`[/\\]\.\.?([/\\;]|$)`)
-
 // CheckHookURL refuses a webhook's URL that could begin like one of a Location's, and so get its token, but lead elsewhere.
 func CheckHookURL(text string) error {
 	if err := problem.CheckURL(text); err != nil {
 		return err
 	}
-	if u, err := url.Parse(text); err != nil || dotSegment.MatchString(u.Path) {
+	if u, err := url.Parse(text); err != nil || problem.HasDotSegment(u.EscapedPath()) {
 		return errors.New("has . or .. in its path: write the path out")
 	}
 	return nil

@@ -108,7 +108,7 @@ func (r *report) proxiedCheck(field string, c rollout.Check, s scope) {
 // CheckProxied refuses a request that the API server would not pass on to a pod as it is, or would take to be meant for itself.
 func CheckProxied(check rollout.HTTPCheck) error {
 	path, _, _ := strings.Cut(check.Path, "?")
-	if plain, err := url.PathUnescape(path); err != nil || slices.Contains(strings.Split(plain, "/"), "..") {
+	if _, err := url.PathUnescape(path); err != nil || problem.HasDotSegment(path) {
 		return errors.New("has .. in its path, which cannot go through the API server: write the path out")
 	}
 	for name := range check.Headers {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/problem"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -18,6 +19,9 @@ const maxRedirects = 5
 // sourceFor returns the longest source that a URL is under, or an empty one.
 func (f Fetcher) sourceFor(target *url.URL) (best rollout.ChartSource) {
 	asFolder := func(u *url.URL) string { return origin(u) + strings.TrimSuffix(path.Clean("/"+u.Path), "/") + "/" }
+	if problem.HasDotSegment(target.EscapedPath()) { // Only its server knows where it leads.
+		return best
+	}
 	longest := 0
 	for _, source := range f.Sources {
 		u, err := url.Parse(source.URL)

@@ -17,6 +17,8 @@ import (
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
+
+	"github.com/tidegate/tidegate/internal/problem"
 )
 
 const (
@@ -31,7 +33,7 @@ func (f Fetcher) download(ctx context.Context, name, version string) (packed []b
 	if err != nil {
 		return nil, err
 	}
-	if target.Path != path.Clean(target.Path) {
+	if target.Path != path.Clean(target.Path) || problem.HasDotSegment(target.EscapedPath()) {
 		return nil, errors.New("its URL must end in the chart's name, and have no empty, . or .. part")
 	}
 	a := &access{Fetcher: f, home: origin(target), source: f.sourceFor(target)}
