@@ -16,7 +16,7 @@ var claimScript = timed(`
 local job = redis.call('HGET', KEYS[1], ARGV[1])
 if not job or redis.call('HEXISTS', KEYS[5], 'unconfirmed') == 1 then return {} end
 if redis.call('ZADD', KEYS[2], 'NX', ms(now + ARGV[4]), ARGV[1]) == 0 then return {} end
-return {job, redis.call('HGET', KEYS[3], ARGV[2]) or '{}', redis.call('HGET', KEYS[4], ARGV[3]) or '{}', ms(now)}`)
+return {job, redis.call('HGET', KEYS[3], ARGV[2]) or '{}', redis.call('HGET', KEYS[4], ARGV[3]) or '{}', ms(now), redis.call('HGET', KEYS[5], 'locations') or ''}`)
 
 // Claim takes an attempt and reads what is wanted now, in one step. It returns nil if the
 // attempt is taken, over or withdrawn, which makes a repeated or late message harmless.
@@ -31,7 +31,7 @@ func (s *Store) Claim(ctx context.Context, ticket model.Ticket, lane model.Lane)
 		return nil, err
 	}
 	now, err := strconv.ParseInt(reply[3], 10, 64)
-	a := model.Assignment{ClaimedAt: time.UnixMilli(now).UTC()}
+	a := model.Assignment{ClaimedAt: time.UnixMilli(now).UTC(), LocationsMark: reply[4]}
 	return &a, errors.Join(err,
 		json.Unmarshal([]byte(reply[0]), &a.Job),
 		json.Unmarshal([]byte(reply[1]), &a.Location),

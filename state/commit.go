@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,6 +48,9 @@ func (t *Term) Commit(ctx context.Context, commit model.Commit) error {
 			w.add("HDEL", keySurveys, name)
 			w.add("DEL", keySightings(name))
 		}
+	}
+	if len(commit.Locations) > 0 {
+		w.add("HSET", keyMeta, "locations", rand.Text())
 	}
 	for location, watch := range commit.Watches {
 		put(w, keyWatches, location, watch)

@@ -13,7 +13,7 @@ const prefix = "tidegate:{0}:"
 
 // Keys that hold state. Values are JSON unless a comment says otherwise.
 const (
-	keyMeta         = prefix + "meta"         // hash: format, revision, cursor, uptime in ms, unconfirmed
+	keyMeta         = prefix + "meta"         // hash: format, revision, cursor, uptime in ms, unconfirmed, locations (a mark)
 	keyApps         = prefix + "apps"         // set of names
 	keyLocations    = prefix + "locations"    // hash by name
 	keyConditions   = prefix + "conditions"   // hash by location, which only the first release wrote

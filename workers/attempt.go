@@ -75,7 +75,11 @@ func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment,
 			result = model.Result{Fault: model.Faultf(model.Retry, model.ReasonWorkerError, "the job crashed: %v", cause)}
 		}
 	}()
-	var err error
+	// A take-back goes by the addresses that are known: its endpoints have had traffic.
+	err := w.admins.catchUp(ctx, a.LocationsMark, a.Job.Lane == model.LaneRollback && a.Job.Probe == nil)
+	if err != nil {
+		return model.Result{Fault: model.Faultf(model.Wait, model.ReasonWorkerError, "%v", err)}
+	}
 	switch a.Job.Ticket.Kind {
 	case model.KindRoute:
 		result, err = w.route(ctx, interruptible, a, connections)

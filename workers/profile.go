@@ -47,6 +47,9 @@ func (w *worker) serveProfiles(ctx context.Context) {
 
 func (p *profiler) start(ctx context.Context, ticket model.ProfileTicket) {
 	order, err := p.Store.ProfileOrder(ctx, ticket)
+	if err == nil && order != nil {
+		err = p.admins.catchUp(ctx, ticket.ID, false) // It has no claim, and its id is no mark that has been seen.
+	}
 	if err != nil {
 		p.Log.Warn().Err(err).Msg("cannot read a profile's order")
 	}

@@ -45,6 +45,7 @@ type Config struct {
 type worker struct {
 	Config
 	dialer  outbound.Dialer
+	admins  *poolAdmins
 	budgets map[model.Lane]*outbound.Budget
 	clients *clients.Clients
 	metrics jobMetrics
@@ -60,6 +61,8 @@ func run(ctx context.Context, config Config, sweepInterval time.Duration) {
 	for _, lane := range model.Lanes {
 		w.budgets[lane] = outbound.NewBudget(laneConnections)
 	}
+	w.admins = &poolAdmins{life: ctx, store: w.Store, pool: w.Process.Pool}
+	w.dialer = outbound.Guarding(&w.admins.Admins)
 	w.clients = clients.New(w.dialer, w.edited)
 	defer w.clients.Close()
 	w.serveProfiles(ctx)

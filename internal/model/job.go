@@ -107,6 +107,8 @@ type Assignment struct {
 	Want Want
 	// ClaimedAt is Redis's time of the claim. Readings of a router are dated from it, so a worker's clock decides nothing.
 	ClaimedAt time.Time
+	// LocationsMark changes whenever any Location does.
+	LocationsMark string
 }
 
 // Result is how an attempt ended.

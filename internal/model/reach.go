@@ -34,9 +34,3 @@ func (r Reach) Permit(address netip.Addr) error {
 func isLinkLocal(p netip.Prefix) bool {
 	return p.Addr().IsLinkLocalUnicast() && (p.Bits() >= 16 || p.Addr().Is6() && p.Bits() >= 10)
 }
-
-// SameHost reports whether two addresses may lead to one listener, as all that stand for this machine do.
-func SameHost(a, b netip.Addr) bool {
-	a, b = a.Unmap().WithZone(""), b.Unmap().WithZone("")
-	return a == b || (a.IsLoopback() || a.IsUnspecified()) && (b.IsLoopback() || b.IsUnspecified())
-}

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -22,13 +20,20 @@ const connectTimeout = 2 * time.Second
 var ErrForbidden = errors.New("Tidegate does not connect to this address") //nolint:staticcheck // begins with a name
 
 // Dialer opens connections. The zero value is for what a Location names, and refuses only link-local addresses.
-type Dialer struct{ reach model.Reach }
+type Dialer struct {
+	reach model.Reach
+	// admins are known to it, and pool is the same while it is for what a rollout names.
+	admins, pool *Admins
+}
+
+// Guarding returns a dialer for what a Location names, which keeps rollouts from a pool's admin addresses too.
+func Guarding(admins *Admins) Dialer { return Dialer{admins: admins} }
 
 // Within returns a dialer for what a rollout names.
-func (Dialer) Within(reach model.Reach) Dialer { return Dialer{reach} }
+func (d Dialer) Within(reach model.Reach) Dialer { return Dialer{reach, d.admins, d.admins} }
 
 // ForLocation returns a dialer for what the Location itself names.
-func (Dialer) ForLocation() Dialer { return Dialer{} }
+func (d Dialer) ForLocation() Dialer { return Guarding(d.admins) }
 
 // HasRanges reports whether the dialer keeps to listed ranges.
 func (d Dialer) HasRanges() bool { return len(d.reach.Ranges) > 0 }
@@ -94,15 +99,8 @@ func (d Dialer) Permit(ctx context.Context, address netip.AddrPort) error {
 	if err := d.reach.Permit(address.Addr()); err != nil {
 		return fmt.Errorf("%w: %w", ErrForbidden, err)
 	}
-	for _, admin := range d.reach.Admin {
-		host, port, _ := net.SplitHostPort(admin) // It was checked at submission.
-		if port != strconv.Itoa(int(address.Port())) {
-			continue
-		}
-		found, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host) // A name that leads nowhere matches nothing.
-		if slices.ContainsFunc(found, func(a netip.Addr) bool { return model.SameHost(a, address.Addr()) }) {
-			return fmt.Errorf("%w: %s is the Location's admin address", ErrForbidden, address)
-		}
+	if d.isAdmin(ctx, address) {
+		return fmt.Errorf("%w: %s may lead to a Location's admin address", ErrForbidden, address)
 	}
 	return nil
 }

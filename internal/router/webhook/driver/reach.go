@@ -53,7 +53,8 @@ func withinReach(want model.Want, route model.Route, failed map[string]*remote.L
 	return route, warnings[:min(len(warnings), maxWarnings)], nil
 }
 
-// failedLookups checks the endpoints that are to get traffic. Without ranges a name is not looked up, since only the router may know it.
+// failedLookups checks the endpoints that are to get traffic. Without ranges only the router may know a name,
+// so it is looked up only if it has the port of an admin address, and need not resolve.
 func (d *driver) failedLookups(ctx context.Context, want model.Want, route model.Route) map[string]*remote.Lookup {
 	if want.App == model.NoApp {
 		return nil
@@ -61,7 +62,7 @@ func (d *driver) failedLookups(ctx context.Context, want model.Want, route model
 	var lookups []*remote.Lookup
 	for _, b := range route.Backends {
 		for _, endpoint := range b.Endpoints {
-			if _, err := netip.ParseAddrPort(endpoint); b.Active() && (err == nil || d.dialer.HasRanges()) {
+			if _, err := netip.ParseAddrPort(endpoint); b.Active() && (err == nil || d.dialer.HasRanges() || d.dialer.GuardsPort(endpoint)) {
 				lookups = append(lookups, &remote.Lookup{Endpoint: endpoint, Hasty: want.Returning()})
 			}
 		}
@@ -69,7 +70,7 @@ func (d *driver) failedLookups(ctx context.Context, want model.Want, route model
 	remote.LookUp(ctx, d.dialer, lookups)
 	failed := map[string]*remote.Lookup{}
 	for _, l := range lookups {
-		if l.Fault != nil {
+		if l.Refused() || l.Fault != nil && d.dialer.HasRanges() {
 			failed[l.Endpoint] = l
 		}
 	}

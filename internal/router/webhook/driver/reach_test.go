@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidegate/tidegate/internal/allow"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/proxy"
 	"github.com/tidegate/tidegate/internal/testenv"
@@ -129,4 +130,21 @@ func TestAForcedTakeBackOpensNoForbiddenAddress(t *testing.T) {
 	// What the router already sends traffic to stays open to a take-back when the location is narrowed.
 	r.ranged.Allow = &rollout.Allow{Addresses: []string{"127.0.0.4/32"}}
 	r.gives(forced("old.test:80"), true, "old.test:80")
+}
+
+func TestTheRouterIsNotGivenANameForItsOwnAdminAddress(t *testing.T) {
+	r := newRangedRig(t)
+	admin := allow.AddressOf(r.location().Router.Webhook.URL)
+	apply := func(endpoint string) error {
+		_, err := r.routers.Apply(t.Context(), r.location(), model.Want{App: "shop", Generation: 1, Routes: []model.Route{{
+			Name: "shop", Backends: []model.Backend{{Version: "v1", Share: traffic.All, Endpoints: []string{endpoint}}},
+		}}})
+		return err
+	}
+	alias := r.dns.Set("alias.test", admin)
+	if err := apply(alias); err == nil || !strings.Contains(err.Error(), "admin address") || len(r.calls) > 0 {
+		t.Errorf("got %v, after the calls %v", err, r.calls)
+	}
+	// Without ranges, a name that only the router knows is still good.
+	testenv.Check(t, apply(strings.Replace(alias, "alias", "unknown", 1)))
 }
