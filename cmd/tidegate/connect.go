@@ -17,14 +17,19 @@ import (
 
 // clientFlags are shared by the commands that call the API.
 type clientFlags struct {
-	server, token string
-	tls           tlsFlags
-	format        outputFormat
+	server, token, tokenCommand string
+	tls                         tlsFlags
+	format                      outputFormat
 }
 
 func (f *clientFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.server, "server", "http://127.0.0.1:7070", "`URL` of Tidegate's API")
+	f.registerServer(cmd)
 	cmd.Flags().StringVar(&f.token, "token", "", "bearer `token` for the API; safer in TIDEGATE_TOKEN")
+	cmd.Flags().StringVar(&f.tokenCommand, "token-command", "", "shell `command` that prints a token, run again when that expires")
+}
+
+func (f *clientFlags) registerServer(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.server, "server", "http://127.0.0.1:7070", "`URL` of Tidegate's API")
 	f.tls.server = "server"
 	cmd.Flags().StringVar(&f.tls.ca, "server-ca", "", "PEM `file` of the authorities to trust for --server")
 	f.format.register(cmd)
@@ -40,12 +45,20 @@ type session struct {
 }
 
 func (f *clientFlags) connect(cmd *cobra.Command) (*session, error) {
+	s, err := f.connectAs(cmd, f.token)
+	if err == nil {
+		s.api, err = f.authenticate(cmd, s.api)
+	}
+	return s, err
+}
+
+func (f *clientFlags) connectAs(cmd *cobra.Command, token string) (*session, error) {
 	s := f.newSession(cmd)
 	config, err := f.tls.config()
 	if err != nil {
 		return nil, err
 	}
-	s.api, err = client.New(client.Options{Server: f.server, TLS: config, Token: f.token, Actor: actor(), Notify: s.warn})
+	s.api, err = client.New(client.Options{Server: f.server, TLS: config, Token: token, Actor: actor(), Notify: s.warn})
 	return s, err
 }
 

@@ -26,6 +26,10 @@ func serveCommand() *cobra.Command {
 leads, and all workers share the jobs. Without --nats, NATS is embedded in --data-dir.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			// An unset variable must not leave the API open.
+			if err := refuseEmpty(cmd.Flags(), "oidc"); err != nil {
+				return err
+			}
 			if server.options.Redis, err = redis.config(); err != nil {
 				return err
 			}
@@ -42,6 +46,7 @@ leads, and all workers share the jobs. Without --nats, NATS is embedded in --dat
 	flags.StringVar(&o.DataDir, "data-dir", o.DataDir, "`folder` of the embedded NATS")
 	flags.DurationVar(&o.ConnectTimeout, "connect-timeout", o.ConnectTimeout, "how long to wait for Redis and NATS at the start")
 	flags.StringSliceVar(&o.Roles, "role", o.Roles, "`roles` of this process")
+	flags.StringVar(&o.OIDCFile, "oidc", "", "`file` of the OpenID providers that people and jobs sign in with, and the roles that they get")
 	server.add(flags)
 	return cmd
 }

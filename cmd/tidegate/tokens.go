@@ -152,7 +152,7 @@ func revokeTokenCommand() *cobra.Command {
 			return err
 		}
 		if len(tokens) == 1 {
-			term.New(cmd.ErrOrStderr()).Print(term.Line{term.Plain.Text("That was the last token: an API on loopback is now open, and any other refuses every call. " +
+			term.New(cmd.ErrOrStderr()).Print(term.Line{term.Plain.Text("That was the last token: without --oidc, an API on loopback is now open, and any other refuses every call. " +
 				"Make another with `tidegate tokens create NAME --role admin --redis URL`.")})
 		}
 		return flags.api.format.print(cmd, token, []term.Line{{term.Plain.Textf("Revoked %s.", token.Name)}})

@@ -35,6 +35,8 @@ api:
   replicas: 2
   # A Secret of type kubernetes.io/tls. Without it, the API speaks plain HTTP.
   tlsSecret: ""
+  # The content of the file for --oidc. Name a client secret with clientSecretEnv, and give it in env.
+  oidc: {}
   args: []
   env: []
   volumes: []

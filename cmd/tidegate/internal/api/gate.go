@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,17 +13,20 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tidegate/tidegate/cmd/tidegate/internal/api/openid"
 	"github.com/tidegate/tidegate/internal/access"
 	"github.com/tidegate/tidegate/internal/sleep"
 	"github.com/tidegate/tidegate/rollout"
 	"github.com/tidegate/tidegate/state"
 )
 
-// Each token has its own rates. Reads and changes are limited separately, so that polling cannot hold up an abort.
+// Each token and each identity has its own rates. Reads and changes are limited separately, so that polling cannot hold up an abort.
 const (
 	readsPerSecond   = 500
 	changesPerSecond = 200
 	callBurst        = 2000
+	signInsPerSecond = 5
+	signInBurst      = 50
 	tokenRefresh     = time.Second
 )
 
@@ -33,6 +37,9 @@ type Gate struct {
 	loopback bool
 	keys     atomic.Pointer[keyring]
 	loading  sync.Mutex
+	// With any providers, the API is never open.
+	providers  openid.Providers
+	identities allowances
 }
 
 // keyring is never changed once it is in use.
@@ -45,21 +52,27 @@ type keyring struct {
 
 type caller struct {
 	rollout.Caller
-	reads, changes *rate.Limiter
+	*allowance
 	// valid ends when the caller loses its access, and with it the caller's event streams.
 	valid  context.Context
 	revoke context.CancelFunc
 }
 
+type allowance struct{ reads, changes, signIns *rate.Limiter }
+
+func newAllowance() *allowance {
+	return &allowance{rate.NewLimiter(readsPerSecond, callBurst), rate.NewLimiter(changesPerSecond, callBurst), rate.NewLimiter(signInsPerSecond, signInBurst)}
+}
+
 func newCaller(who rollout.Caller) *caller {
-	c := &caller{Caller: who, reads: rate.NewLimiter(readsPerSecond, callBurst), changes: rate.NewLimiter(changesPerSecond, callBurst)}
+	c := &caller{Caller: who, allowance: newAllowance()}
 	c.valid, c.revoke = context.WithCancel(context.Background())
 	return c
 }
 
-// NewGate reads the tokens. Only a listener on loopback is open while there are none.
-func NewGate(ctx context.Context, store *state.Store, loopback bool) (*Gate, error) {
-	g := &Gate{store: store, loopback: loopback}
+// NewGate reads the tokens. Only a listener on loopback is open while there are none, and no providers.
+func NewGate(ctx context.Context, store *state.Store, loopback bool, providers openid.Providers) (*Gate, error) {
+	g := &Gate{store: store, loopback: loopback, providers: providers, identities: allowances{byName: map[string]*allowance{}}}
 	g.keys.Store(&keyring{anonymous: newCaller(access.Anyone())})
 	return g, g.load(ctx)
 }
@@ -71,6 +84,7 @@ func (g *Gate) HasTokens() bool { return len(g.keys.Load().byDigest) > 0 }
 func (g *Gate) Follow(ctx context.Context) {
 	for sleep.For(ctx, tokenRefresh) {
 		_ = g.refresh(ctx) // /readyz reports a Redis that is down.
+		g.identities.forgetIdle()
 	}
 }
 
@@ -118,11 +132,12 @@ func (k *keyring) find(digest string) *caller {
 
 // admit returns the caller, or else answers the request itself and returns nil.
 func (g *Gate) admit(w http.ResponseWriter, r *http.Request) *caller {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		secret = ""
+	secret := bearer(r)
+	claimed, isIdentity := openid.Claimed(secret)
+	if isIdentity && len(g.providers) > 0 {
+		return g.admitIdentity(w, r, secret, claimed)
 	}
-	digest := state.TokenDigest(strings.TrimSpace(secret))
+	digest := state.TokenDigest(secret)
 	// The rate comes first, so that a flood does not reach Redis.
 	if !g.keys.Load().find(digest).withinRate(w, r) {
 		return nil
@@ -133,8 +148,8 @@ func (g *Gate) admit(w http.ResponseWriter, r *http.Request) *caller {
 		return nil
 	}
 	keys := g.keys.Load()
-	switch c, none := keys.find(digest), len(keys.byDigest) == 0; {
-	case !c.ExpiresAt.IsZero() && !time.Now().Before(c.ExpiresAt):
+	switch c, none := keys.find(digest), len(keys.byDigest) == 0 && len(g.providers) == 0; {
+	case expired(c.Caller):
 		unauthorized(w, "The token "+c.Name+" expired at "+c.ExpiresAt.Format(time.RFC3339)+". Ask an admin for a new one.")
 	case c != keys.anonymous, none && g.loopback && isLoopbackName(r.Host):
 		return c
@@ -143,6 +158,10 @@ func (g *Gate) admit(w http.ResponseWriter, r *http.Request) *caller {
 		fail(w, http.StatusForbidden, "UnknownHost", "Without tokens, this API answers only to localhost or a loopback address, not to %.80q. Use one of those, or create a token.", r.Host)
 	case none:
 		unauthorized(w, "There are no tokens, and this API listens beyond loopback. Create one with `tidegate tokens create NAME --role admin --redis URL`.")
+	case isIdentity:
+		unauthorized(w, "The token is from an OpenID provider, and this API has none. Start it with --oidc, or use a token from `tidegate tokens create`.")
+	case secret == "" && slices.ContainsFunc(g.providers, (*openid.Provider).ForPeople):
+		unauthorized(w, "This API needs a token. Sign in with `tidegate login`, or give one with --token or TIDEGATE_TOKEN.")
 	case secret == "":
 		unauthorized(w, "This API needs a token. Give one with --token or TIDEGATE_TOKEN, or as the header Authorization: Bearer TOKEN.")
 	default:
@@ -151,11 +170,16 @@ func (g *Gate) admit(w http.ResponseWriter, r *http.Request) *caller {
 	return nil
 }
 
-func (c *caller) withinRate(w http.ResponseWriter, r *http.Request) bool {
-	limiter, kind := c.changes, "changes"
+func expired(c rollout.Caller) bool { return !c.ExpiresAt.IsZero() && !time.Now().Before(c.ExpiresAt) }
+
+func (a *allowance) withinRate(w http.ResponseWriter, r *http.Request) bool {
 	if isRead(r.Method) {
-		limiter, kind = c.reads, "reads"
+		return within(w, a.reads, "reads")
 	}
+	return within(w, a.changes, "changes")
+}
+
+func within(w http.ResponseWriter, limiter *rate.Limiter, kind string) bool {
 	if limiter.Allow() {
 		return true
 	}

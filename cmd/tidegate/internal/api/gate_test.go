@@ -17,7 +17,7 @@ func gated(t *testing.T, loopback bool) (*state.Store, *Server) {
 	t.Cleanup(redis.Stop)
 	store := testenv.Must(state.Open(state.Config{URL: redis.URL}))
 	t.Cleanup(func() { store.Close() })
-	return store, &Server{Store: store, Gate: testenv.Must(NewGate(t.Context(), store, loopback))}
+	return store, &Server{Store: store, Gate: testenv.Must(NewGate(t.Context(), store, loopback, nil))}
 }
 
 func callWith(handler http.Handler, secret, method, path string) *httptest.ResponseRecorder {

@@ -292,6 +292,83 @@ paths:
       summary: Takes one dead job off the list.
       parameters: [*job, *reason, *key, *actor]
       responses: {"200": *accepted, "202": *queued, "403": *forbidden, "422": *rejected, default: *failure}
+  /v1/sign-in:
+    get:
+      operationId: listSignInProviders
+      summary: Lists the OpenID providers that people can sign in with.
+      security: []
+      responses:
+        "200":
+          description: The providers. There are none without --oidc.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [name, url]
+                  properties: {name: {type: string}, url: {type: string, description: Where a browser begins to sign in.}}
+        default: *failure
+  /v1/sign-in/{provider}:
+    get:
+      operationId: beginSignIn
+      summary: Sends a browser to the provider's login page.
+      security: []
+      parameters:
+        - &provider {name: provider, in: path, required: true, schema: {type: string}}
+        - name: state
+          in: query
+          required: true
+          description: Random text, which comes back with the code. One that begins with "port.PORT." goes to that port on 127.0.0.1, one with "paste." to a page to copy from, and any other to the dashboard.
+          schema: {type: string, minLength: 16, maxLength: 128}
+        - {name: challenge, in: query, required: true, description: The PKCE challenge by the method S256., schema: {type: string}}
+      responses:
+        "303": {description: To the provider.}
+        default: *failure
+  /v1/sign-in/{provider}/callback:
+    get:
+      operationId: finishSignIn
+      summary: Takes the provider's answer, with whatever parameters it has, and passes it to whoever began the sign-in.
+      security: []
+      parameters: [*provider]
+      responses:
+        "200": {description: A line to paste., content: {text/plain: {schema: {type: string}}}}
+        "303": {description: To the dashboard or the command line.}
+        default: *failure
+  /v1/sign-in/{provider}/token:
+    post:
+      operationId: redeemSignIn
+      summary: Gets an ID token for a code and its PKCE verifier, or for a refresh token. Send the expired token too, to have a rate limit of your own.
+      parameters: [*provider]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties: {code: {type: string}, verifier: {type: string}, refreshToken: {type: string}}
+      responses:
+        "200":
+          description: The credentials.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [provider, token]
+                properties: {provider: {type: string}, token: {type: string, description: The bearer token.}, refreshToken: {type: string}}
+        default: *failure
+  /v1/sign-in/{provider}/revoke:
+    post:
+      operationId: signOut
+      summary: Has the provider revoke a refresh token, if it can.
+      parameters: [*provider]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [refreshToken], properties: {refreshToken: {type: string}}}}}
+      responses:
+        "200": {description: It is done., content: {application/json: {schema: {type: object}}}}
+        default: *failure
   /v1/me:
     get:
       operationId: getCaller
@@ -353,7 +430,7 @@ paths:
         default: *failure
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: Needed under /v1 once any token exists.}
+    token: {type: http, scheme: bearer, description: "A token's secret, or an OpenID provider's ID token. Needed under /v1, but for signing in, with --oidc or once any token exists."}
   parameters:
     IdempotencyKey:
       name: Idempotency-Key

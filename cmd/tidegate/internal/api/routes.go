@@ -74,6 +74,9 @@ func (s *Server) Handler(full bool) http.Handler {
 		return mux
 	}
 	dashboard.Register(mux)
+	for _, route := range s.signInRoutes() {
+		mux.Handle(route.method+" "+route.path, route.handler) // Providers add parameters of their own.
+	}
 	for _, route := range s.apiRoutes() {
 		mux.Handle(route.method+" "+route.path, s.guarded(route))
 	}

@@ -31,7 +31,7 @@ func TestRoutesAndTheirParametersAreThoseDescribed(t *testing.T) {
 		}
 	}
 	var s Server
-	for _, route := range slices.Concat(s.healthRoutes(), s.apiRoutes()) {
+	for _, route := range slices.Concat(s.healthRoutes(), s.signInRoutes(), s.apiRoutes()) {
 		served[route.method+" "+route.path] = route.query
 	}
 	if !reflect.DeepEqual(served, described) {

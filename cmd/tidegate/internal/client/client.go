@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	"golang.org/x/time/rate"
 
@@ -46,6 +45,7 @@ type Client struct {
 	options Options
 	base    *url.URL
 	http    *http.Client
+	bearer  bearer
 	timing  timing
 	polls   *rate.Limiter
 	// connected tells a server that went away, which is waited for, from a wrong address, which is not.
@@ -64,8 +64,8 @@ func New(options Options) (*Client, error) {
 	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
 		return nil, errors.New("--server is not an HTTP address; write it like http://127.0.0.1:7070")
 	}
-	options.Token = strings.TrimSpace(options.Token)
-	if strings.ContainsFunc(options.Token, unicode.IsControl) {
+	token, ok := cleanToken(options.Token)
+	if !ok {
 		return nil, errors.New("--token has a line break or control character in it; give the token alone")
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -73,6 +73,7 @@ func New(options Options) (*Client, error) {
 	return &Client{
 		options: options,
 		base:    base,
+		bearer:  bearer{token: token},
 		timing:  defaultTiming,
 		polls:   rate.NewLimiter(pollRate, pollRate),
 		http: &http.Client{
@@ -167,14 +168,31 @@ func (c *Client) call(ctx context.Context, method string, target *url.URL, heade
 	return c.read(reply)
 }
 
+// open makes a call, and again with a new token if it is refused: the API has then done nothing.
+// It renews twice, since the first may only find what another command has left, which has expired too.
 func (c *Client) open(ctx context.Context, method string, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
+	for refused, renewals := "", 0; ; renewals++ {
+		token, err := c.bearer.other(ctx, refused)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := c.send(ctx, token, method, target, header, body)
+		if err != nil || reply.StatusCode != http.StatusUnauthorized || c.bearer.renew == nil || renewals == 2 {
+			return reply, err
+		}
+		reply.Body.Close()
+		refused = token
+	}
+}
+
+func (c *Client) send(ctx context.Context, token, method string, target *url.URL, header http.Header, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	request.Header = header
-	if c.options.Token != "" {
-		header.Set("Authorization", "Bearer "+c.options.Token)
+	request.Header = header.Clone()
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	reply, err := c.http.Do(request)
 	if !neverConnected(err) {

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tidegate/tidegate/cmd/tidegate/internal/api"
+	"github.com/tidegate/tidegate/cmd/tidegate/internal/api/openid"
 )
 
 const maxHeaderBytes = 64 << 10
@@ -52,21 +53,28 @@ func (n *Node) openGate(ctx context.Context, listener net.Listener) (err error) 
 		return nil
 	}
 	loopback := listener.Addr().(*net.TCPAddr).IP.IsLoopback()
-	if n.gate, err = api.NewGate(ctx, n.store, loopback); err != nil {
+	var providers openid.Providers
+	if n.options.OIDCFile != "" {
+		if providers, err = openid.Read(n.options.OIDCFile); err != nil {
+			return fmt.Errorf("--oidc: %w", err)
+		}
+	}
+	if n.gate, err = api.NewGate(ctx, n.store, loopback, providers); err != nil {
 		return err
 	}
 	switch {
 	case loopback:
 	case n.options.Throwaway:
 		return errors.New("this server starts with no tokens, so it listens only on loopback: use --listen 127.0.0.1:7070, or `tidegate serve` with a token")
-	case !n.gate.HasTokens():
+	case !n.gate.HasTokens() && len(providers) == 0:
 		return fmt.Errorf("--listen %s is beyond loopback, and there are no tokens, so anyone could drive the API: "+
-			"first run `tidegate tokens create NAME --role admin --redis URL`, or use --listen 127.0.0.1:7070", n.options.Listen)
+			"first run `tidegate tokens create NAME --role admin --redis URL`, or give --oidc, or use --listen 127.0.0.1:7070", n.options.Listen)
 	case n.options.TLSCert == "":
 		n.log.Warn().Msg("tokens reach this API unencrypted: give --tls-cert and --tls-key, unless a proxy in front of it does TLS")
 	}
 	following, stop := context.WithCancel(context.Background())
 	n.onStop(stop)
 	go n.gate.Follow(following)
+	providers.Follow(following, n.log)
 	return nil
 }

@@ -36,6 +36,7 @@ type Options struct {
 	TLSCert, TLSKey     string
 	Pool                string
 	ChartDirs           []string
+	OIDCFile            string
 	NotifyFile          string
 	Concurrency         int
 	MaxRetries          int
@@ -73,6 +74,8 @@ func (o Options) check() error {
 		return errors.New("--nats is missing: credentials, TLS and replicas do not apply to the embedded NATS")
 	case o.NotifyFile != "" && !o.has(roleWorker):
 		return errors.New("--notify is for workers, which send the notifications: add the worker role, or leave it out")
+	case o.OIDCFile != "" && !o.has(roleAPI):
+		return errors.New("--oidc is for the API, which people and jobs sign in to: add the api role, or leave it out")
 	case !problem.IsLabel(o.Pool):
 		return fmt.Errorf("--pool %q is not a name: use lower-case letters, digits and hyphens", o.Pool)
 	case o.Concurrency < 1 || o.Concurrency > maxConcurrency:

@@ -2,7 +2,18 @@
 {{- $own := index $.Values $role }}
 {{- $this := dict "root" $ "role" $role }}
 {{- $scheme := ternary "HTTPS" "HTTP" (not (empty $own.tlsSecret)) }}
+{{- $annotations := $.Values.podAnnotations }}
 {{- if ne (toString $own.replicas) "0" }}
+{{- with $own.oidc }}
+{{- /* The file is read at the start, so a change of it must replace the pods. */}}
+{{- $annotations = merge (dict "tidegate.io/oidc" (toJson . | sha256sum)) (default dict $annotations) }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "tidegate.metadata" $this | nindent 2 }}
+data:
+  oidc.json: {{ toPrettyJson . | quote }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -32,7 +43,7 @@ spec:
   template:
     metadata:
       labels: {{- include "tidegate.selector" $this | nindent 8 }}
-      annotations: {{ toJson $.Values.podAnnotations }}
+      annotations: {{ toJson $annotations }}
     spec:
       serviceAccountName: {{ include "tidegate.name" $this }}
       automountServiceAccountToken: {{ eq $role "worker" }}
@@ -67,6 +78,9 @@ spec:
             {{- end }}
             {{- if $own.notifySecret }}
             - --notify=/etc/tidegate/notify/notify.yaml
+            {{- end }}
+            {{- if $own.oidc }}
+            - --oidc=/etc/tidegate/oidc/oidc.json
             {{- end }}
             {{- if $own.tlsSecret }}
             - --tls-cert=/etc/tidegate/tls/tls.crt
@@ -112,6 +126,9 @@ spec:
             {{- if $own.tlsSecret }}
             - {name: tls, mountPath: /etc/tidegate/tls, readOnly: true}
             {{- end }}
+            {{- if $own.oidc }}
+            - {name: oidc, mountPath: /etc/tidegate/oidc, readOnly: true}
+            {{- end }}
             {{- range $own.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -122,6 +139,9 @@ spec:
         {{- end }}
         {{- with $own.tlsSecret }}
         - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- if $own.oidc }}
+        - {name: oidc, configMap: {name: {{ include "tidegate.name" $this }}}}
         {{- end }}
         {{- range $own.volumes }}
         - {{ toJson . }}

@@ -154,3 +154,10 @@ interface Page {
 declare module "*/routers.js" {
   export const routerNames: Record<string, string>;
 }
+
+interface SignInProvider {
+  name: string;
+  url: string;
+}
+
+type Proof = { code: string; verifier: string } | { refreshToken: string };

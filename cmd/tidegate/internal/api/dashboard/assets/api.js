@@ -1,6 +1,7 @@
 // The JSON API and its event stream. Paths are relative, so that a proxy may serve Tidegate under a prefix.
 
 const tokenKey = "tidegate-token";
+const renewalKey = "tidegate-renewal";
 // The server gives a verdict within 10 seconds, and writes to an idle stream every 15.
 const answerWait = 15_000;
 const streamSilence = 25_000;
@@ -18,14 +19,62 @@ export function hasToken() {
   return sessionStorage.getItem(tokenKey) !== null;
 }
 
-/** @param {string} token An empty one signs out. */
+/** @param {string} token An empty one forgets the last. */
 export function setToken(token) {
+  sessionStorage.removeItem(renewalKey);
   if (token) sessionStorage.setItem(tokenKey, token);
   else sessionStorage.removeItem(tokenKey);
 }
 
-/** @param {string} path @param {RequestInit} init */
+/** @returns {{provider: string, refreshToken: string} | null} */
+function renewal() {
+  return JSON.parse(sessionStorage.getItem(renewalKey) ?? "null");
+}
+
+/** @param {string} provider @param {string} step @param {Proof} proof */
+function prove(provider, step, proof) {
+  return callOnce(`sign-in/${provider}/${step}`, { method: "POST", body: JSON.stringify(proof), signal: AbortSignal.timeout(answerWait) });
+}
+
+/** Gets a token from a provider, and keeps it. @param {string} provider @param {Proof} proof */
+export async function redeem(provider, proof) {
+  const before = sessionStorage.getItem(tokenKey);
+  /** @type {{token: string, refreshToken?: string}} */
+  const { token, refreshToken } = await (await prove(provider, "token", proof)).json();
+  // A renewal that was under way must not undo a sign-out.
+  if (sessionStorage.getItem(tokenKey) !== before) return;
+  setToken(token);
+  if (refreshToken) sessionStorage.setItem(renewalKey, JSON.stringify({ provider, refreshToken }));
+}
+
+/** Forgets the token at once, and has its provider end the sign-in if it can. */
+export function signOut() {
+  const held = renewal();
+  if (held) prove(held.provider, "revoke", { refreshToken: held.refreshToken }).catch(() => {});
+  setToken("");
+}
+
+/** Calls that are refused together share it, since a refresh token may be good only once. @type {Promise<void> | undefined} */
+let renewing;
+
+/** Makes a call, and once more with a new token if the first has expired. @param {string} path @param {RequestInit} init */
 async function call(path, init) {
+  const sent = sessionStorage.getItem(tokenKey);
+  try {
+    return await callOnce(path, init);
+  } catch (error) {
+    const held = renewal();
+    if (!(error instanceof Refusal && error.status === 401 && held)) throw error;
+    if (sessionStorage.getItem(tokenKey) === sent) {
+      renewing ??= redeem(held.provider, { refreshToken: held.refreshToken }).finally(() => (renewing = undefined));
+      await renewing;
+    }
+    return callOnce(path, init);
+  }
+}
+
+/** @param {string} path @param {RequestInit} init */
+async function callOnce(path, init) {
   const headers = new Headers(init.headers);
   if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(tokenKey)}`);
   const response = await fetch(`v1/${path}`, { ...init, headers, cache: "no-store" });

@@ -69,8 +69,11 @@ export class Live {
     const { app } = this.page;
     const place = { query: new URLSearchParams(app ? { app } : { since: "0s" }).toString(), lastId: "" };
     while (!signal.aborted) {
+      const began = performance.now();
       try {
         await readEvents(place, signal, (events) => this.#heard(events));
+        // A stream ends when its token expires, which is no outage. The next call renews the token.
+        if (performance.now() - began > retryAfter) continue;
         this.streamError = new Error("the stream ended");
       } catch (error) {
         this.streamError = error;

@@ -1,16 +1,19 @@
 // Picks the page that the address names, and shows it, or why it cannot be shown.
 
-import { hasToken, Refusal, setToken } from "./api.js";
+import { get, hasToken, Refusal, setToken, signOut } from "./api.js";
 import { appPage } from "./app.js";
 import { confirm } from "./confirm.js";
-import { byId, element, h, render } from "./dom.js";
+import { byId, h, render } from "./dom.js";
 import { fleetPage } from "./fleet.js";
 import { Live } from "./live.js";
 import { clock, note } from "./parts.js";
+import { beginSignIn, finishSignIn, signInForm } from "./signin.js";
 import { jobsPage, locationsPage, workersPage } from "./system.js";
 
 const main = byId("page", HTMLElement);
-const signOut = byId("sign-out", HTMLButtonElement);
+const caller = byId("caller", HTMLElement);
+const signOutButton = byId("sign-out", HTMLButtonElement);
+let signInFailure = await finishSignIn();
 let search = "";
 let live = new Live(route(), draw);
 
@@ -28,21 +31,23 @@ function restart() {
 function draw() {
   const { page, readError, view } = live;
   document.title = `${page.title} · Tidegate`;
-  signOut.hidden = !hasToken();
+  signOutButton.hidden = !hasToken();
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.getAttribute("href") === page.section ? "page" : null;
   if (readError instanceof Refusal && readError.status === 401) {
     // A token that is refused is not sent again and again.
     live.stop();
     showConnection("Signed out", "", "");
-    render(main, signIn(hasToken() ? readError.message : ""));
+    void askToSignIn(hasToken() ? readError.message : signInFailure);
+    signInFailure = "";
     setToken("");
-    signOut.hidden = true;
-    byId("token", HTMLInputElement).focus();
+    signOutButton.hidden = true;
+    render(caller, "");
   } else if (readError instanceof Refusal && [400, 403, 404].includes(readError.status)) {
     showConnection("Refused", "", "");
     render(main, [h("h1", page.title), note("bad", readError.message)]);
   } else {
     const error = readError ?? live.streamError;
+    if (!error) void showCaller();
     if (error) showConnection("Disconnected", "bad", outage(error));
     else if (view) showConnection("Live", "good", "");
     render(main, view ? view(live.events, search) : h("p.empty", "Loading…"));
@@ -65,13 +70,22 @@ function showConnection(label, tone, notice) {
 }
 
 /** @param {string} refusal */
-function signIn(refusal) {
-  return h("form.card.sign-in",
-    h("h1", "Sign in"),
-    h("p.muted", "This Tidegate needs an API token. It is kept in this tab only, until you close it."),
-    h("label", "Token", element("input", { id: "token", type: "password", required: "", pattern: String.raw`\s*[!-~]+\s*`, autocomplete: "off" })),
-    refusal && note("bad", refusal),
-    h("button.primary", "Sign in"));
+async function askToSignIn(refusal) {
+  const refused = live;
+  const form = await signInForm(refusal);
+  if (live !== refused) return;
+  render(main, form);
+  /** @type {HTMLElement | null} */
+  const first = main.querySelector("button, input");
+  first?.focus();
+}
+
+/** Asks until it knows, each time that the page has been read. */
+async function showCaller() {
+  if (!hasToken() || caller.textContent) return;
+  /** @type {{name: string} | undefined} */
+  const me = await get("me", new AbortController().signal).catch(() => undefined);
+  if (hasToken()) render(caller, me?.name ?? "");
 }
 
 main.addEventListener("submit", (event) => {
@@ -90,10 +104,12 @@ main.addEventListener("input", ({ target }) => {
 
 main.addEventListener("click", ({ target }) => {
   if (target instanceof HTMLButtonElement && target.dataset.offer) confirm(JSON.parse(target.dataset.offer));
+  if (target instanceof HTMLButtonElement && target.dataset.provider) void beginSignIn(JSON.parse(target.dataset.provider));
 });
 
-signOut.addEventListener("click", () => {
-  setToken("");
+signOutButton.addEventListener("click", () => {
+  signOut();
+  render(caller, "");
   restart();
 });
 

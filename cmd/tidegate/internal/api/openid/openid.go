@@ -1,0 +1,178 @@
+// Package openid speaks to OpenID providers: it checks their tokens, and gets people theirs. It keeps nothing but
+// what providers publish, so any process can take any step of a sign-in.
+package openid
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/rs/zerolog"
+
+	"github.com/tidegate/tidegate/internal/access/signin"
+	"github.com/tidegate/tidegate/internal/document"
+	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/rollout"
+)
+
+const providerTimeout = 5 * time.Second
+
+// Refusal says why a caller is not let in, with the HTTP status that stands for it.
+type Refusal struct {
+	Status  int
+	Message string
+}
+
+func refuse(status int, format string, args ...any) *Refusal {
+	return &Refusal{status, fmt.Sprintf(format, args...)}
+}
+
+// Providers are those of one file.
+type Providers []*Provider
+
+// Provider is one of them, with what it has published.
+type Provider struct {
+	signin.Provider
+	// URL is where a browser begins to sign in.
+	URL  string
+	http *http.Client
+	keys *keys
+}
+
+// Read reads the file for --oidc. It asks no provider anything, so that the API starts while one is down.
+func Read(file string) (Providers, error) {
+	opened, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	data, err := io.ReadAll(io.LimitReader(opened, document.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	settings, problems := signin.Parse(data)
+	var errs []error
+	for _, p := range problems {
+		errs = append(errs, errors.New(document.Describe(file, p)))
+	}
+	if errs != nil {
+		return nil, errors.Join(errs...)
+	}
+	providers := make(Providers, len(settings.Providers))
+	for i, described := range settings.Providers {
+		if providers[i], err = newProvider(described, settings.URL); err != nil {
+			return nil, fmt.Errorf("%s: provider %s: %w", file, described.Name, err)
+		}
+	}
+	return providers, nil
+}
+
+func newProvider(described signin.Provider, api string) (*Provider, error) {
+	config, err := outbound.TLSConfig(&rollout.TLS{CA: described.CA})
+	if err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = config
+	p := &Provider{
+		Provider: described, URL: strings.TrimRight(api, "/") + "/v1/sign-in/" + described.Name,
+		http: &http.Client{Transport: secureOnly{transport}, Timeout: providerTimeout},
+	}
+	p.keys = newKeys(p.Issuer, p.http)
+	_, err = p.secret()
+	return p, err
+}
+
+// secureOnly holds what a provider's description or redirects name to the rule for its issuer.
+type secureOnly struct{ http.RoundTripper }
+
+func (s secureOnly) RoundTrip(r *http.Request) (*http.Response, error) {
+	if err := signin.CheckSecure(r.URL.String()); err != nil {
+		return nil, err
+	}
+	return s.RoundTripper.RoundTrip(r)
+}
+
+// Follow keeps every provider's keys fresh, in the background, until ctx ends.
+func (ps Providers) Follow(ctx context.Context, log zerolog.Logger) {
+	for _, p := range ps {
+		go p.keys.follow(ctx, log.With().Str("provider", p.Name).Logger())
+	}
+}
+
+// Claimed returns what a token says of itself, or false if it is no identity token.
+func Claimed(token string) (claims signin.Claims, ok bool) {
+	parts := strings.SplitN(token, ".", 4)
+	if len(parts) != 3 {
+		return nil, false
+	}
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	return claims, err == nil && json.Unmarshal(payload, &claims) == nil && len(claims["iss"]) == 1
+}
+
+// Identify returns the caller that a token stands for, given what it claims. The token may have expired.
+// Even with a refusal, the caller has the expiry of a genuine one.
+func (ps Providers) Identify(ctx context.Context, token string, claimed signin.Claims) (rollout.Caller, *Refusal) {
+	refusal := refuse(http.StatusUnauthorized, "The token is from the issuer %.200q, which this API does not know. Use one from a provider in its --oidc file.", claimed["iss"][0])
+	for _, p := range ps {
+		if p.Issuer != claimed["iss"][0] {
+			continue
+		}
+		audience := p.ClientID + p.Audience
+		if slices.Contains(claimed["aud"], audience) {
+			return p.identify(ctx, token)
+		}
+		refusal = refuse(http.StatusUnauthorized, "The token is for the audience %.200q. Ask %s for one for %q.", strings.Join(claimed["aud"], ", "), p.Name, audience)
+	}
+	return rollout.Caller{}, refusal
+}
+
+func (p *Provider) identify(ctx context.Context, token string) (rollout.Caller, *Refusal) {
+	config := &oidc.Config{ClientID: p.ClientID + p.Audience, SupportedSigningAlgs: algorithms}
+	// The gate looks at the expiry, since it also needs to know whose an expired token was.
+	config.SkipExpiryCheck = true
+	signatures := &check{keys: p.keys}
+	verified, err := oidc.NewVerifier(p.Issuer, signatures, config).Verify(ctx, token)
+	var claims signin.Claims
+	if err == nil {
+		err = verified.Claims(&claims)
+	}
+	switch {
+	case signatures.unreachable != nil:
+		return rollout.Caller{}, p.unavailable(signatures.unreachable)
+	case err != nil:
+		return rollout.Caller{}, refuse(http.StatusUnauthorized, "The token is not one that %s stands by (%.200v). Get a new one.", p.Name, err)
+	case verified.Expiry.IsZero():
+		return rollout.Caller{}, refuse(http.StatusUnauthorized, "The token has no expiry. Use an ID token.")
+	case notYet(claims):
+		return rollout.Caller{}, refuse(http.StatusUnauthorized, "The token is not valid yet. Check the clocks of %s and of this API.", p.Name)
+	case p.ForPeople() && slices.ContainsFunc(claims["azp"], func(client string) bool { return client != p.ClientID }):
+		return rollout.Caller{}, refuse(http.StatusUnauthorized, "The token was given to another application. Sign in with `tidegate login`.")
+	}
+	caller, refusal := p.Admit(claims)
+	if caller.ExpiresAt = verified.Expiry.UTC(); refusal != "" {
+		return caller, &Refusal{http.StatusForbidden, refusal}
+	}
+	return caller, nil
+}
+
+// notYet allows for a provider whose clock is a minute ahead.
+func notYet(claims signin.Claims) bool {
+	return slices.ContainsFunc(claims["nbf"], func(text string) bool {
+		seconds, err := json.Number(text).Float64()
+		return err != nil || seconds > float64(time.Now().Add(time.Minute).Unix())
+	})
+}
+
+func (p *Provider) unavailable(err error) *Refusal {
+	return refuse(http.StatusServiceUnavailable, "The provider %s cannot be used (%.300v). Try again, or use a token from `tidegate tokens create`.", p.Name, err)
+}
