@@ -21,7 +21,10 @@ func (r *rig) jetStream() jetstream.JetStream {
 }
 
 func (r *rig) publishRaw(js jetstream.JetStream, app, id, body string) {
-	testenv.Must(js.PublishMsg(r.ctx, &nats.Msg{Subject: "tidegate.requests." + app, Header: nats.Header{"Tidegate-Id": {id}}, Data: []byte(body)}))
+	testenv.Eventually(r.t, func() error { // A burst may have to wait for room.
+		_, err := js.PublishMsg(r.ctx, &nats.Msg{Subject: "tidegate.requests." + app, Header: nats.Header{"Tidegate-Id": {id}}, Data: []byte(body)})
+		return err
+	})
 }
 
 // answersUntil lists the ids of the requests that are answered, but for repeats, up to one of them.
