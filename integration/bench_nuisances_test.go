@@ -208,8 +208,8 @@ func (s *street) makeEvents() {
 func (s *street) largest(version string) map[string]string {
 	strategy := "strategy: {steps: [{traffic: 40, hold: 1h}], waves: [[" + listOf(1000, "far-#") + "]]}, "
 	return map[string]string{
-		"most-checks":    wide("most-checks", version, 1000, s.servers[:1], strategy+checksOf(20, "http: {path: /healthz}")),
-		"most-endpoints": wide("most-endpoints", version, 1000, s.servers, strategy+checksOf(3, "http: {path: /healthz}")),
+		"most-checks":    wide("most-checks", version, 1000, s.servers[:1], strategy+checksOf(13, longHeaders())),
+		"most-endpoints": wide("most-endpoints", version, 1000, s.servers[:20], strategy+checksOf(3, "http: {path: /healthz}")),
 	}
 }
 
@@ -221,7 +221,7 @@ func (s *street) adoptLargest() {
 	s.adopt(apps, in(numbered("far-", 1000)...))
 }
 
-// runLargest plans each, submits it, lets it run, reads its status and aborts it.
+// runLargest plans each, submits it, lets it run, reads what status and diff do, and aborts it.
 func (s *street) runLargest() {
 	var accepted float64
 	for app, document := range s.largest("v2") {
@@ -229,6 +229,8 @@ func (s *street) runLargest() {
 		s.send(app, document, 1, 1)
 		s.pause(2 * time.Second)
 		accepted += s.call(http.MethodGet, "/v1/apps/"+app+"?version=v2", "")
+		s.call(http.MethodGet, "/v1/apps", "")
+		s.call(http.MethodGet, "/v1/documents/rollouts?name="+app, "")
 		s.send(app, abortOf(app), 1, 1)
 		s.pause(time.Second / 2)
 	}

@@ -130,13 +130,15 @@ func TestPlanAsAViewerAndWithAServerThatCannotPlanOrIsAway(t *testing.T) {
 	}
 	away := testenv.FreeAddress(t)
 	sys.run("plan", "-f", whole, "--server", away).exits(0, unchecked, "no server answers", "40%")
-	far := strings.Split(strings.ReplaceAll(listOf(100, "{kind: Location, name: far-#, router: {webhook: {url: 'http://127.0.0.1:1'}}}"), "}, {", "}\n{"), "\n")
-	huge := strings.Replace(farRollout("huge", 50), listOf(1000, "far-#"), listOf(100, "far-#"), 1)
-	sys.run("plan", "-f", sys.file(append(far, huge)...), "--server", away).exits(1, "limit is 24 MiB")
+	far := strings.Split(strings.ReplaceAll(listOf(500, "{kind: Location, name: far-#, router: {webhook: {url: 'http://127.0.0.1:1'}}}"), "}, {", "}\n{"), "\n")
+	huge := strings.Replace(farRollout("huge", 50), listOf(1000, "far-#"), listOf(500, "far-#"), 1)
+	sys.run("plan", "-f", sys.file(append(far, huge)...), "--server", away).exits(1, "limit is 4 MiB")
 
 	body := sys.answers(200, "POST /v1/plan", "\n\n"+release.of("shop", "v2", "mars", ""))
 	mentions(t, string(testenv.Must(io.ReadAll(body))), `"verdict":"rejected"`, `"line":6`)
 	sys.answers(413, "POST /v1/plan", strings.Repeat("#", 8<<20+1))
+	body = sys.answers(413, "POST /v1/plan", strings.Repeat("["+strings.Repeat("a,", 200_000)+"]\n---\n", 4))
+	mentions(t, string(testenv.Must(io.ReadAll(body))), "TooMuchToPlan", "128 MiB")
 
 	viewer, _ := sys.holder("ann", "--role", "viewer", "--redis", sys.redis.URL)
 	if warning := viewer.run("plan", "-f", whole).exits(0, "would be accepted").stderr; warning != "" {

@@ -40,7 +40,7 @@ func TestLargeRolloutsInTheStreamLeaveAnotherAppItsAbort(t *testing.T) {
 	addFarLocations(client)
 	sys.submit(release.of("shop", "v2", "eu-1", holdAtForty))
 	sys.await("shop", "v2", rollout.PhaseProgressing, "Holding")
-	sys.run("apply", "-f", sys.file(farRollout("huge", 50))).exits(1, ":1: checks: in its 1000 locations", "limit is 24 MiB", "fewer or shorter checks")
+	sys.run("apply", "-f", sys.file(farRollout("huge", 50))).exits(1, ":1: checks: in its 1000 locations", "limit is 4 MiB", "fewer checks")
 
 	first.Signal(syscall.SIGTERM)
 	first.Wait(t, testenv.Patience)

@@ -291,4 +291,6 @@ type Process struct {
 	StartedAt time.Time `json:"startedAt"`
 	// DriftInterval is a scheduler's. While it leads, each router is read at least so often.
 	DriftInterval Duration `json:"driftInterval,omitempty"`
+	// Format is the newest format of records and jobs that it reads. The first release leaves it out.
+	Format int `json:"format,omitempty"`
 }

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -15,9 +14,6 @@ import (
 	"github.com/tidegate/tidegate/scheduler/internal/leader"
 )
 
-// maxRehearsalWeight bounds the memory that one rehearsal's decisions take.
-const maxRehearsalWeight = 256 << 20
-
 // Rehearse decides documents in order as a leader would, up to the first that is rejected. It stores and
 // publishes nothing. It serves Tidegate's own API, and fails only if there is too much to decide or ctx ends.
 // A decision that fails is a rejection, and is logged to the logger in ctx.
@@ -26,12 +22,12 @@ func Rehearse(ctx context.Context, in model.Rehearsal) (model.Rehearsed, error) 
 	r.leader = leader.New(leader.Config{Store: records(in.Apps), Quarantine: leader.NewQuarantine(quarantineTime), Clock: time.Now}, in.Fleet)
 	r.leader.SetProcesses(in.Processes)
 	out := model.Rehearsed{At: in.Now}
-	for i, document := range in.Documents {
+	for _, document := range in.Documents {
 		if err := context.Cause(ctx); err != nil {
 			return out, err
 		}
-		if r.weight > maxRehearsalWeight {
-			return out, fmt.Errorf("the first %d documents expand to over %d MiB", i, maxRehearsalWeight>>20)
+		if err := in.Charge(r.weight); err != nil {
+			return out, err
 		}
 		outcome := r.decide(document)
 		if out.Outcomes = append(out.Outcomes, outcome); outcome.Answer.Verdict != rollout.RequestAccepted {
@@ -54,6 +50,7 @@ type rehearsal struct {
 	model.Rehearsal
 	leader *leader.Leader
 	log    *zerolog.Logger
+	// weight is that of the last decision.
 	weight int
 }
 
@@ -64,7 +61,7 @@ func (r *rehearsal) round(document rollout.Document) model.Commit {
 	r.leader.Requests = []leader.Request{{App: cmp.Or(document.App(), model.NoApp), Request: request}}
 	round, _ := r.leader.Decide(model.Poll{Now: r.Now, Uptime: r.Uptime}, nil) // Only the store can fail it.
 	round.Committed()
-	r.weight += round.Weight()
+	r.weight = round.Weight()
 	for _, fault := range round.Faults {
 		if fault.Stack != nil {
 			fault.Message = "a decision failed in a plan"

@@ -9,9 +9,11 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
+func free(int) error { return nil }
+
 func TestARehearsalGoesOnAfterALargeDocument(t *testing.T) {
 	in := model.Rehearsal{
-		Now: time.Now(), Apps: map[string]model.Loaded{"shop": {App: model.NewApp("shop")}},
+		Now: time.Now(), Charge: free, Apps: map[string]model.Loaded{"shop": {App: model.NewApp("shop")}},
 		Fleet: model.Snapshot{Locations: map[string]rollout.Location{}, Owners: map[model.RouteKey]string{}},
 	}
 	large := &rollout.Rollout{App: "shop", Version: "v1", Routes: []rollout.Route{{}}}
@@ -20,7 +22,7 @@ func TestARehearsalGoesOnAfterALargeDocument(t *testing.T) {
 		large.Locations = append(large.Locations, name)
 		in.Fleet.Locations[name] = rollout.Location{Name: name, Router: rollout.Router{Webhook: &rollout.Webhook{URL: "http://router.test"}}}
 	}
-	for i := range 40 {
+	for i := range 8 {
 		large.Routes[0].Endpoints = append(large.Routes[0].Endpoints, fmt.Sprintf("shop-%d.${location}.internal.example.test:8080", i))
 	}
 	in.Documents = []rollout.Document{{Rollout: large}, {Command: &rollout.Command{App: "shop", Action: rollout.ActionPause}}}

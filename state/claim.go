@@ -32,10 +32,14 @@ func (s *Store) Claim(ctx context.Context, ticket model.Ticket, lane model.Lane)
 	}
 	now, err := strconv.ParseInt(reply[3], 10, 64)
 	a := model.Assignment{ClaimedAt: time.UnixMilli(now).UTC(), LocationsMark: reply[4]}
-	return &a, errors.Join(err,
+	err = errors.Join(err,
 		json.Unmarshal([]byte(reply[0]), &a.Job),
 		json.Unmarshal([]byte(reply[1]), &a.Location),
 		json.Unmarshal([]byte(reply[2]), &a.Want))
+	if err == nil && a.Job.Packed != nil {
+		err = s.unpack(ctx, &a)
+	}
+	return &a, err
 }
 
 var extendScript = timed(`

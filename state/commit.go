@@ -40,6 +40,7 @@ func (t *Term) Commit(ctx context.Context, commit model.Commit) error {
 	w := &writes{last: map[string]*command{}}
 	for _, change := range commit.Changes {
 		w.record(change)
+		w.share(change)
 		w.jobsAndTimer(change)
 	}
 	for name, location := range commit.Locations {

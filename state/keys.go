@@ -62,6 +62,10 @@ func keyApp(app string) string { return prefix + "app:" + app }
 // keyWants is a hash by app: all that a worker needs to know about one location's routes.
 func keyWants(location string) string { return prefix + "wants:" + location }
 
+// keyShared is a hash by rollout number: what an app's packed jobs have in common. It is among the wants,
+// which workers may read, under a name that no location can have.
+func keyShared(app string) string { return keyWants("_" + app) }
+
 // keySightings is a hash by app: its routes as a location's drift checks last read them.
 func keySightings(location string) string { return livePrefix + "sightings:" + location }
 

@@ -23,6 +23,28 @@ func (s *Store) AppNames(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
+// Batches divides apps, in order, into lists whose records are few and small enough to read at once.
+func (s *Store) Batches(ctx context.Context, names []string) (batches [][]string, err error) {
+	// A record has a field for each of its locations and runs.
+	const maxApps, maxFields = 200, 2000
+	pipe := s.redis.Pipeline()
+	lengths := make([]*redis.IntCmd, len(names))
+	for i, name := range names {
+		lengths[i] = pipe.HLen(ctx, keyApp(name))
+	}
+	if _, err := pipe.Exec(ctx); err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
+		return nil, err
+	}
+	var fields int64
+	for i, name := range names {
+		if fields += lengths[i].Val(); i == 0 || fields > maxFields || len(batches[len(batches)-1]) == maxApps {
+			batches, fields = append(batches, nil), lengths[i].Val()
+		}
+		batches[len(batches)-1] = append(batches[len(batches)-1], name)
+	}
+	return batches, nil
+}
+
 // Apps reads the records of some apps, in order. An app that does not exist has a record with no versions.
 func (s *Store) Apps(ctx context.Context, names []string) ([]model.Loaded, error) {
 	pipe := s.redis.Pipeline()

@@ -13,7 +13,9 @@ import (
 )
 
 // Rehearsal reads what a leader would decide some distinct apps' requests by. It needs no lease, and changes nothing.
-func (s *Store) Rehearsal(ctx context.Context, apps []string) (r model.Rehearsal, err error) {
+// It tells charge how many bytes each record takes, and stops if that fails.
+func (s *Store) Rehearsal(ctx context.Context, apps []string, charge func(size int) error) (r model.Rehearsal, err error) {
+	r.Charge = charge
 	if r.Fleet, err = s.fleet(ctx); err != nil {
 		return r, err
 	}
@@ -28,13 +30,20 @@ func (s *Store) Rehearsal(ctx context.Context, apps []string) (r model.Rehearsal
 	// A leader also reads the apps that their Ships need, and follows those needs in turn to find a cycle.
 	const recordsPerRead, maxNeeded = 16, 256
 	for limit := len(apps) + maxNeeded; len(r.Apps) < min(len(apps), limit); {
-		names := apps[len(r.Apps):min(len(apps), len(r.Apps)+recordsPerRead)]
+		batches, err := s.Batches(ctx, apps[len(r.Apps):min(len(apps), len(r.Apps)+recordsPerRead)])
+		if err != nil {
+			return r, err
+		}
+		names := batches[0]
 		records, err := s.Apps(ctx, names)
 		if err != nil {
 			return r, err
 		}
 		for i, record := range records {
 			if r.Apps[names[i]] = record; record.Err == nil {
+				if err := charge(record.App.Weight()); err != nil {
+					return r, err
+				}
 				apps = append(slices.Clip(apps), slices.DeleteFunc(ships.Needed(record.App), func(name string) bool { return slices.Contains(apps, name) })...)
 			}
 		}

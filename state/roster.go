@@ -21,6 +21,7 @@ return redis.call('ZADD', KEYS[2], ms(now + ARGV[3]), ARGV[1])`)
 
 // Attend lists a process among the live ones until ctx ends. While Redis is away it keeps trying.
 func (s *Store) Attend(ctx context.Context, process rollout.Process) {
+	process.Format = model.Format
 	encoded, _ := json.Marshal(process) // It holds nothing that cannot be encoded.
 	pulse := time.NewTicker(model.ClaimTTL / 4)
 	defer pulse.Stop()

@@ -46,6 +46,7 @@ type Store struct {
 	redis client
 	// Claims of rollbacks are batched apart, so that they never wait for the batch of other jobs.
 	batches, rollbacks batcher
+	shared             sharedParts
 }
 
 // Open prepares a connection, which is made when it is first needed.

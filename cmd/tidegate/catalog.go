@@ -47,7 +47,7 @@ func (c catalog) resolve(in input) (specs []model.Spec, problems []rollout.Probl
 	var rollouts []rollout.Rollout
 	switch app, declared := c.apps[in.App()]; {
 	case in.Rollout != nil && in.plan.Locations != nil && len(c.environments) == 0:
-		return []model.Spec{{Rollout: *in.Rollout, Plan: in.plan}}, validate.SizeOf(*in.Rollout, c.locations).Problems(0)
+		return []model.Spec{{Rollout: *in.Rollout, Plan: in.plan}}, validate.SizeOf(*in.Rollout, c.locations, false).Problems(0)
 	case in.Rollout != nil:
 		rollouts = []rollout.Rollout{*in.Rollout}
 	case !declared:
@@ -83,5 +83,5 @@ func (c catalog) bind(r rollout.Rollout) (spec model.Spec, problems []rollout.Pr
 	}
 	spec.Rollout.Environment = environment.Name
 	spec.Plan, problems = validate.InLocations(spec.Rollout, plan.Placeable(r, c.locations, homes, environment.Name), nil)
-	return spec, append(problems, validate.SizeOf(spec.Rollout, c.locations).Problems(0)...)
+	return spec, append(problems, validate.SizeOf(spec.Rollout, c.locations, false).Problems(0)...)
 }

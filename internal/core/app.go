@@ -7,6 +7,7 @@
 package core
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/plan"
 	"github.com/tidegate/tidegate/internal/router/kinds"
+	"github.com/tidegate/tidegate/internal/validate"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -24,6 +26,8 @@ type Facts struct {
 	Freezes      map[string]rollout.Freeze
 	Policies     map[string]rollout.Policy
 	Environments map[string]rollout.Environment
+	// Fleet, unless it is nil, remembers what validation has worked out about Locations.
+	Fleet *validate.Fleet
 	// Homes is the index of Environments.
 	Homes model.Homes
 	// Others holds the records of the apps that this one's Ships need, as far as they could be read.
@@ -36,6 +40,8 @@ type Facts struct {
 	Owners map[model.RouteKey]string
 	// Slots counts the step slots of each pool's live workers.
 	Slots map[string]int
+	// Outdated holds the pools with a live worker that cannot read a packed job.
+	Outdated map[string]bool
 	// Uptime is how long there has been a leader. Deadlines are measured in it.
 	Uptime time.Duration
 	Retry  jobs.RetryPolicy
@@ -81,6 +87,11 @@ func (a *App) AnyRun(test func(Run) bool) bool {
 
 // Location returns a site's settings.
 func (a *App) Location(site *model.Site) rollout.Location { return a.Facts.Locations[site.Location] }
+
+// Fleet returns the locations, for validating against them.
+func (a *App) Fleet() *validate.Fleet {
+	return cmp.Or(a.Facts.Fleet, validate.FleetOf(a.Facts.Locations))
+}
 
 // Staffed reports whether some live worker can take a site's jobs.
 func (a *App) Staffed(site *model.Site) bool { return a.Facts.Slots[plan.Pool(a.Location(site))] > 0 }

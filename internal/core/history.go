@@ -10,6 +10,10 @@ import (
 const (
 	keptRuns  = 20
 	keptNames = 200
+	// keptWeight is about how many bytes the specs of an app's finished runs may take, since all are read with its record.
+	keptWeight = 4 << 20
+	// leastRuns are kept whatever their size.
+	leastRuns = 3
 )
 
 // EverCompleted reports whether the run completed, even if it was rolled back since.
@@ -38,11 +42,14 @@ func (r Run) CompletedIn(location string) bool {
 	return known
 }
 
-// ForgetOldRuns bounds the record. A run that is still on a router, or is a location's way back, is never forgotten.
-func (a *App) ForgetOldRuns() {
-	excess := -keptRuns
-	for _, v := range a.Versions {
-		if !v.Unfinished() {
+// ForgetOldRuns bounds one of a record's lines. A run that is still on a router, or is a location's way back, is never forgotten.
+func (a *App) ForgetOldRuns(lines int) {
+	finished, weight, excess := 0, 0, 0
+	for _, v := range slices.Backward(a.Versions) {
+		if v.Unfinished() {
+			continue
+		}
+		if finished, weight = finished+1, weight+a.Specs[v.Number].Weight(); finished > keptRuns || finished > leastRuns && weight > keptWeight/lines {
 			excess++
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/core/steps"
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/plan"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -16,6 +17,11 @@ type Run struct {
 
 // Spec returns the run's document and plan.
 func (r Run) Spec() *model.Spec { return r.App.Specs[r.Number] }
+
+// Packs reports whether the run's jobs in a site leave its checks and workload to be read from where they are stored once.
+func (r Run) Packs(site *model.Site) bool {
+	return len(r.Spec().Plan.Locations) >= model.PackFrom && !r.App.Facts.Outdated[plan.Pool(r.App.Location(site))]
+}
 
 // PlannedStep returns the step that the run stands at.
 func (r Run) PlannedStep() rollout.PlannedStep { return r.Spec().Plan.Waves[r.Wave].Steps[r.Step] }

@@ -23,6 +23,8 @@ type Kind struct {
 	Validate func(r *problem.Report, field string, source rollout.MetricSource)
 	// CheckQuery refuses a query that the source could not answer rightly. A comparison's query is one that counts.
 	CheckQuery func(source rollout.MetricSource, query string, counts bool) error
+	// Templated means that a query is put into a request that the source describes, so that CheckQuery's answer depends on the source.
+	Templated bool
 	// Interval is the default for the checks that ask it.
 	Interval time.Duration
 	// Delay is how far behind the present a source is read. A kind that has it has a Store for its driver, and any other a Source.

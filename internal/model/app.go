@@ -33,6 +33,9 @@ func NewApp(name string) *App {
 	return &App{Header: Header{Format: FirstFormat, Name: name}, Specs: map[int]*Spec{}, Sites: map[string]*Site{}, Manifests: map[int]*Manifest{}}
 }
 
+// Weight is roughly how many bytes the record takes.
+func (a *App) Weight() int { return With(Fingerprint{}, a).weight }
+
 // Exists reports whether there is anything to store.
 func (a *App) Exists() bool {
 	return len(a.Versions)+len(a.Ships)+len(a.Exemptions) > 0 || a.Declared != nil

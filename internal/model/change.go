@@ -22,6 +22,8 @@ type Change struct {
 	Sites     []string
 	// Wants names the sites whose Want changed.
 	Wants []string
+	// Shared holds, by a run's number, the encoded parts to store for its packed jobs.
+	Shared map[int][]byte
 	// Deleted means that the whole record is gone.
 	Deleted bool
 

@@ -16,6 +16,8 @@ type outline struct {
 	uses            []RouteKey
 	exists          bool
 	sites           map[string]siteOutline
+	// digests has that of each run's Shared that was stored since the record was read.
+	digests map[int]string
 }
 
 type siteOutline struct {
@@ -32,7 +34,7 @@ func AnySite(*Site) bool { return true }
 // Track takes the record to be as it is stored, unless Changes is following it already.
 func (a *App) Track() {
 	if a.stored == nil {
-		a.stored = &outline{sites: make(map[string]siteOutline, len(a.Sites))}
+		a.stored = &outline{sites: make(map[string]siteOutline, len(a.Sites)), digests: map[int]string{}}
 		a.Changes(AnySite)
 	}
 }
@@ -49,6 +51,9 @@ func (a *App) Changes(mayDiffer func(*Site) bool) Change {
 	c.Header = c.differs(&was.header, With(Fingerprint{}, &a.Header))
 	c.History = c.differs(&was.history, With(Fingerprint{}, &a.History))
 	c.Specs, c.Manifests = replaced(&c, &was.specs, a.Specs), replaced(&c, &was.manifests, a.Manifests)
+	for _, number := range c.Specs {
+		delete(was.digests, number)
+	}
 	if was.declared != a.Declared {
 		c.Declared, was.declared, c.weight = true, a.Declared, c.weight+With(Fingerprint{}, a.Declared).weight
 	}

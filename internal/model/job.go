@@ -97,7 +97,12 @@ type Job struct {
 	Follow   *FollowOrder   `json:"follow,omitempty"`
 	Host     *HostOrder     `json:"host,omitempty"`
 	Watch    *WatchOrder    `json:"watch,omitempty"`
+	// Packed is set in a stored job that is not whole. Claiming it makes it so.
+	Packed *Packed `json:"packed,omitempty"`
 }
+
+// Weight is roughly how many bytes the job takes.
+func (j *Job) Weight() int { return With(Fingerprint{}, j).weight }
 
 // Assignment is what a worker gets for claiming a job: the job, and the truth of that moment.
 type Assignment struct {

@@ -108,10 +108,10 @@ func (s *Spec) Within(locations []string) *Spec {
 	if locations == nil {
 		return s
 	}
-	narrowed := &Spec{Rollout: Narrow(s.Rollout, locations), Plan: s.Plan}
-	narrowed.Plan.Locations, narrowed.Plan.Waves = among(s.Plan.Locations, locations), slices.Clone(s.Plan.Waves)
+	narrowed, set := &Spec{Rollout: Narrow(s.Rollout, locations), Plan: s.Plan, weight: s.Weight()}, setOf(locations)
+	narrowed.Plan.Locations, narrowed.Plan.Waves = among(s.Plan.Locations, set), slices.Clone(s.Plan.Waves)
 	for i, wave := range s.Plan.Waves {
-		narrowed.Plan.Waves[i].Locations = among(wave.Locations, locations)
+		narrowed.Plan.Waves[i].Locations = among(wave.Locations, set)
 	}
 	return narrowed
 }
@@ -119,29 +119,38 @@ func (s *Spec) Within(locations []string) *Spec {
 // Narrow returns a Rollout that goes to just some locations, and says nothing of any other.
 func Narrow(r rollout.Rollout, locations []string) rollout.Rollout {
 	r.Locations, r.Placement, r.Routes = slices.Clone(locations), nil, slices.Clone(r.Routes)
+	set := setOf(locations)
 	for i, route := range r.Routes {
-		r.Routes[i].At = overridesIn(route.At, locations)
+		r.Routes[i].At = overridesIn(route.At, set)
 	}
 	if r.Workload != nil {
 		r.Workload = new(*r.Workload)
-		r.Workload.At = overridesIn(r.Workload.At, locations)
+		r.Workload.At = overridesIn(r.Workload.At, set)
 	}
 	waves := r.Strategy.Waves
 	r.Strategy.Waves = nil
 	for _, wave := range waves {
-		if wave = among(wave, locations); len(wave) > 0 {
+		if wave = among(wave, set); len(wave) > 0 {
 			r.Strategy.Waves = append(r.Strategy.Waves, wave)
 		}
 	}
 	return r
 }
 
-func among(names, allowed []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(allowed, name) })
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
 }
 
-func overridesIn[T any](at map[string]T, locations []string) map[string]T {
+func among(names []string, allowed map[string]bool) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !allowed[name] })
+}
+
+func overridesIn[T any](at map[string]T, locations map[string]bool) map[string]T {
 	at = maps.Clone(at)
-	maps.DeleteFunc(at, func(location string, _ T) bool { return !slices.Contains(locations, location) })
+	maps.DeleteFunc(at, func(location string, _ T) bool { return !locations[location] })
 	return at
 }

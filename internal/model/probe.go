@@ -39,8 +39,8 @@ type CountOrder struct {
 // CheckOrder is one check within a ProbeOrder.
 type CheckOrder struct {
 	// Check has its defaults filled in and its variables expanded.
-	Check     rollout.Check `json:"check"`
-	Endpoints []string      `json:"endpoints"`
+	Check     rollout.Check `json:"check,omitzero"`
+	Endpoints []string      `json:"endpoints,omitzero"`
 	// Routes divides the Endpoints of the built-in check, which may be those of several routes: the
 	// tolerance holds for each by itself. An endpoint may be in several. Without it, all are of one route.
 	Routes [][]string    `json:"routes,omitempty"`
@@ -50,7 +50,7 @@ type CheckOrder struct {
 	Compare *CompareOrder `json:"compare,omitempty"`
 	Hook    *HookOrder    `json:"hook,omitempty"`
 	// Evidence is what earlier jobs found.
-	Evidence Evidence `json:"evidence"`
+	Evidence Evidence `json:"evidence,omitzero"`
 }
 
 // ProofOrder asks whether requests through a router show the share that it reports for the version.

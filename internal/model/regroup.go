@@ -134,7 +134,7 @@ func (a *App) divideHistory(from string, to []string) {
 // addPart gives an environment a copy of an ended run, as far as that was in some locations.
 func (a *App) addPart(v *Version, environment string, locations []string) {
 	part := *v
-	part.Environment, part.Within, part.RolledBackIn = environment, locations, among(v.RolledBackIn, locations)
+	part.Environment, part.Within, part.RolledBackIn = environment, locations, among(v.RolledBackIn, setOf(locations))
 	if v.Standing.Reason == ReasonRolledBack && len(v.RolledBackIn) > 0 && len(part.RolledBackIn) == 0 {
 		part.Standing = Standing{Phase: rollout.PhaseCompleted, Reason: "RolledOut", Message: v.Name + " was rolled back only in other locations."}
 	}

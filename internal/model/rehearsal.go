@@ -20,6 +20,8 @@ type Rehearsal struct {
 	Processes []rollout.Process
 	// Apps has the record of each app that a document is about, and of those that their Ships need.
 	Apps map[string]Loaded
+	// Charge is told how many bytes each decision adds, and ends the rehearsal with an error.
+	Charge func(size int) error
 }
 
 // Rehearsed is what would come of some documents. It is the body of the API's answer, so its fields are promised.

@@ -11,6 +11,16 @@ type Spec struct {
 	// Rollout has its defaults filled in.
 	Rollout rollout.Rollout `json:"rollout"`
 	Plan    rollout.Plan    `json:"plan"`
+	// weight is 0 until it is asked for.
+	weight int
+}
+
+// Weight is roughly how many bytes the spec takes.
+func (s *Spec) Weight() int {
+	if s.weight == 0 {
+		s.weight = With(Fingerprint{}, s).weight
+	}
+	return s.weight
 }
 
 // Stage is the gate at which a rollout stands.

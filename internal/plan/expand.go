@@ -11,11 +11,8 @@ import (
 var (
 	// Variables lists those that a rollout may use.
 	Variables = []string{"${app}", "${version}", "${slug}", "${location}", "${region}"}
-	// VariablePattern matches anything written like a variable, even if it is not closed, so that it can be refused.
-	VariablePattern = regexp.MustCompile(`\$\{[^}]*\}?`)
 	// ParameterPattern matches a ${param.NAME}, and captures the name. A stored rollout has had them all put in.
 	ParameterPattern = regexp.MustCompile(`\$\{param\.(\w[\w.-]{0,62})\}`)
-	notInSlug        = regexp.MustCompile(`[^a-z0-9]`)
 )
 
 // Scope gives the variables their values.
@@ -26,31 +23,59 @@ func ScopeOf(r rollout.Rollout, at rollout.Location) Scope {
 	return Scope{App: r.App, Version: r.Version, Location: at.Name, Region: at.Region}
 }
 
+// CutVariable finds the first thing in a text that is written like a variable, even if it is not closed, so that it can be refused.
+func CutVariable(text string) (before, variable, after string) {
+	start := strings.Index(text, "${")
+	if start < 0 {
+		return text, "", ""
+	}
+	end := len(text)
+	if i := strings.IndexByte(text[start:], '}'); i >= 0 {
+		end = start + i + 1
+	}
+	return text[:start], text[start:end], text[end:]
+}
+
 // Expand replaces the known variables in a text.
 func (s Scope) Expand(text string) string {
-	if !strings.Contains(text, "${") {
+	before, variable, rest := CutVariable(text)
+	if variable == "" {
 		return text
 	}
-	return VariablePattern.ReplaceAllStringFunc(text, func(variable string) string {
-		switch variable {
-		case "${app}":
-			return s.App
-		case "${version}":
-			return s.Version
-		case "${slug}":
-			return Slug(s.Version)
-		case "${location}":
-			return s.Location
-		case "${region}":
-			return s.Region
-		}
-		return variable
-	})
+	var expanded strings.Builder
+	expanded.Grow(len(text))
+	for ; variable != ""; before, variable, rest = CutVariable(rest) {
+		expanded.WriteString(before)
+		expanded.WriteString(s.valueOf(variable))
+	}
+	expanded.WriteString(before)
+	return expanded.String()
+}
+
+func (s Scope) valueOf(variable string) string {
+	switch variable {
+	case "${app}":
+		return s.App
+	case "${version}":
+		return s.Version
+	case "${slug}":
+		return Slug(s.Version)
+	case "${location}":
+		return s.Location
+	case "${region}":
+		return s.Region
+	}
+	return variable
 }
 
 // Slug makes a text fit for a DNS label.
 func Slug(text string) string {
-	return strings.Trim(notInSlug.ReplaceAllString(strings.ToLower(text), "-"), "-")
+	return strings.Trim(strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(text)), "-")
 }
 
 func (s Scope) expandValues(tables ...map[string]string) {

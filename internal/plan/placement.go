@@ -24,9 +24,13 @@ type Choice struct {
 func Place(spec rollout.Rollout, locations map[string]rollout.Location, current []string) []Choice {
 	p, candidates := placementWithDefaults(spec.Placement), schedulable(spec, locations)
 	choices := make([]Choice, len(p.Regions))
+	runsIn := make(map[string]bool, len(current))
+	for _, name := range current {
+		runsIn[name] = true
+	}
 	for i, region := range p.Regions {
 		all := candidates[region.Name]
-		capable := rank(spec.App, slices.DeleteFunc(all, func(at rollout.Location) bool { return !hasAll(at, p.Capabilities) }), current)
+		capable := rank(spec.App, slices.DeleteFunc(all, func(at rollout.Location) bool { return !hasAll(at, p.Capabilities) }), runsIn)
 		choices[i] = Choice{Schedulable: len(all), Capable: len(capable), Locations: capable[:min(len(capable), *region.Count)]}
 	}
 	return choices
@@ -64,12 +68,12 @@ func hasAll(at rollout.Location, capabilities []string) bool {
 }
 
 // rank returns the candidates' names, best first. Those where the app runs now come before all others.
-func rank(app string, candidates []rollout.Location, current []string) []string {
+func rank(app string, candidates []rollout.Location, runsIn map[string]bool) []string {
 	var kept, others []string
 	scores := make(map[string]float64, len(candidates))
 	for _, at := range candidates {
 		scores[at.Name] = score(app, at)
-		if slices.Contains(current, at.Name) {
+		if runsIn[at.Name] {
 			kept = append(kept, at.Name)
 		} else {
 			others = append(others, at.Name)

@@ -31,15 +31,24 @@ func ReleaseName(app, version string) string { return app + "-" + Slug(version) 
 
 // WorkloadSource returns what a rollout's chart or manifests are in a location.
 func WorkloadSource(r rollout.Rollout, at rollout.Location) *model.WorkloadSource {
-	s, override := ScopeOf(r, at), r.Workload.At[at.Name]
-	source := &model.WorkloadSource{Release: ReleaseName(r.App, r.Version), Values: s.ExpandObject(override.Values), Replicas: *orDefault(override.Replicas, 0)}
-	if helm := r.Workload.Helm; helm != nil {
+	source := BareSource(r, at)
+	putWorkload(source, r.Workload.Helm, r.Workload.Manifests, ScopeOf(r, at))
+	return source
+}
+
+// BareSource is WorkloadSource without what all locations share.
+func BareSource(r rollout.Rollout, at rollout.Location) *model.WorkloadSource {
+	override := r.Workload.At[at.Name]
+	return &model.WorkloadSource{Release: ReleaseName(r.App, r.Version), Values: ScopeOf(r, at).ExpandObject(override.Values), Replicas: *orDefault(override.Replicas, 0)}
+}
+
+func putWorkload(source *model.WorkloadSource, helm *rollout.HelmWorkload, manifests []rollout.Object, s Scope) {
+	if helm != nil {
 		source.Helm = &rollout.HelmWorkload{Chart: s.Expand(helm.Chart), Version: s.Expand(helm.Version), Values: s.ExpandObject(helm.Values)}
 	}
-	for _, manifest := range r.Workload.Manifests {
+	for _, manifest := range manifests {
 		source.Manifests = append(source.Manifests, s.ExpandObject(manifest))
 	}
-	return source
 }
 
 // WorkloadAt returns the full size and the parameters of a rollout's workload in a location, or nothing if it has none.

@@ -2,10 +2,12 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/tidegate/tidegate/internal/document"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/plan"
 	"github.com/tidegate/tidegate/internal/problem"
@@ -19,6 +21,9 @@ func CheckApp(app rollout.AppSpec, environments map[string]rollout.Environment, 
 		return problems
 	}
 	var report problem.Report
+	if err := w.checkSize(rollout.Ship{}); err != nil {
+		return []rollout.Problem{{Field: "environments", Message: err.Error()}}
+	}
 	w.checkOrder(&report, environments)
 	w.checkLocations(&report)
 	for _, environment := range w.environments {
@@ -39,6 +44,9 @@ func Expand(app rollout.AppSpec, ship rollout.Ship, environments map[string]roll
 	w, problems := wayOf(app, environments, policies)
 	if problems != nil {
 		return nil, []rollout.Problem{{Field: "app", Message: "in its App, " + problems[0].Field + ": " + problems[0].Message}}
+	}
+	if err := w.checkSize(ship); err != nil {
+		return nil, []rollout.Problem{{Field: "app", Message: err.Error()}}
 	}
 	var names []string
 	for _, environment := range w.environments {
@@ -123,6 +131,23 @@ func (w way) rollout(environment rollout.Environment, ship rollout.Ship) rollout
 		}
 	}
 	return r
+}
+
+// checkSize holds a Ship's Rollouts together to the limit on one, since one decision checks and stores them all.
+func (w way) checkSize(ship rollout.Ship) error {
+	if len(w.environments) < 2 {
+		return nil
+	}
+	total := 0
+	for _, environment := range w.environments {
+		r := w.rollout(environment, ship)
+		policy, _ := choose(r.Policy, environment, w.policies) // One that is missing is reported later.
+		if total += len(encode(r)) + len(encode(policy)); total > document.MaxSize {
+			return fmt.Errorf("each environment gets the whole App and a policy, and by %s they add up to more than the limit of %d KiB: "+
+				"shorten them, such as by moving manifests into a chart, or use fewer environments", environment.Name, document.MaxSize>>10)
+		}
+	}
+	return nil
 }
 
 // used names the parameters that the App uses, or any policy that it could run under in some environments.

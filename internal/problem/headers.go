@@ -8,15 +8,17 @@ import (
 	"strings"
 )
 
-const maxHeaders = 32
+const maxHeaders, maxHeaderName = 32, 128
 
 var (
-	headerNamePattern = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]{1,128}$")
+	headerNamePattern = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 	hostHeaderPattern = regexp.MustCompile(`^[\w.:\[\]-]+$`)
 )
 
 // IsHeaderName reports whether name may be that of an HTTP header.
-func IsHeaderName(name string) bool { return headerNamePattern.MatchString(name) }
+func IsHeaderName(name string) bool {
+	return len(name) <= maxHeaderName && headerNamePattern.MatchString(name)
+}
 
 // Headers checks HTTP headers. apply runs a rule on a value, after expanding any variables that it may hold.
 func (r *Report) Headers(field string, headers map[string]string, apply func(value string, rule func(string) error) error) {

@@ -4,7 +4,6 @@ package problem
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,12 +58,10 @@ func (r *Report) Full() bool { return len(r.Problems) > Max }
 // Item returns the path of a list's item.
 func Item(path string, index int) string { return path + "[" + strconv.Itoa(index) + "]" }
 
-var plainKey = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}$`)
-
 // Key returns the path of a mapping's entry. A key that could be misread is quoted.
 func Key(path, key string) string {
 	switch {
-	case !plainKey.MatchString(key):
+	case key == "" || len(key) > MaxName || strings.ContainsFunc(key, notInWord):
 		return path + "[" + Quote(key) + "]"
 	case path == "":
 		return key
@@ -109,6 +106,9 @@ func Nearest(name string, known []string) string {
 	}
 	best, tooFar := "", max(2, utf8.RuneCountInString(name)/3)+1
 	for _, candidate := range known {
+		if longer := utf8.RuneCountInString(name) - utf8.RuneCountInString(candidate); max(longer, -longer) >= tooFar {
+			continue
+		}
 		if edits := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); edits < tooFar {
 			best, tooFar = candidate, edits
 		}

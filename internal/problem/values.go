@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -23,8 +22,6 @@ const (
 var (
 	labelPattern   = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
 	versionPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]*$`)
-	// Underscores are not DNS, but container runtimes resolve such names.
-	hostPartPattern = regexp.MustCompile(`^\w([\w-]*\w)?$`)
 )
 
 // IsLabel reports whether name is a DNS label, which is safe in a subject, a key or a path.
@@ -111,11 +108,19 @@ func IsHostName(host string) bool {
 	if len(host) > maxHost {
 		return false
 	}
-	parts := strings.Split(strings.TrimSuffix(host, "."), ".")
+	var last string
+	for last = range strings.SplitSeq(strings.TrimSuffix(host, "."), ".") {
+		if last == "" || len(last) > MaxName || last[0] == '-' || last[len(last)-1] == '-' || strings.ContainsFunc(last, notInWord) {
+			return false
+		}
+	}
 	// A name that ends in a number is a mistyped IP address. Routers may read one in hexadecimal too.
-	return !numberPattern.MatchString(parts[len(parts)-1]) && !slices.ContainsFunc(parts, func(part string) bool {
-		return len(part) > MaxName || !hostPartPattern.MatchString(part)
-	})
+	return !numberPattern.MatchString(last)
+}
+
+// notInWord passes ASCII letters, digits, hyphens and underscores. The last are not DNS, but container runtimes resolve such names.
+func notInWord(r rune) bool {
+	return r > unicode.MaxASCII || r != '-' && r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
 }
 
 // IsNumber reports whether text is all digits.

@@ -130,9 +130,12 @@ func (r *report) counter(field, query string, c rollout.Check, s scope) {
 }
 
 // sourcesAt checks that a location has what its checks read.
-func (r *report) sourcesAt(spec rollout.Rollout, at rollout.Location) {
+func (r *report) sourcesAt(spec rollout.Rollout, at rollout.Location, seen once) {
 	router := kinds.Of(at)
 	for i, c := range spec.Checks {
+		if c.Compare == nil && sources.NameIn(c) == "" || !seen.first(aspect{part: "source", index: i, with: router.Name + " " + dialect(at, c)}) {
+			continue
+		}
 		if c.Compare != nil {
 			r.timedAt(problem.Item("checks", i)+".compare", c, at)
 		}
@@ -145,6 +148,18 @@ func (r *report) sourcesAt(spec rollout.Rollout, at rollout.Location) {
 			r.sourceAt(field, c, at)
 		}
 	}
+}
+
+// dialect stands for all of a check's source in a location that its queries must suit. It is "" if there is no source.
+func dialect(at rollout.Location, c rollout.Check) string {
+	source, err := sources.Of(at, c)
+	switch {
+	case err != nil:
+		return ""
+	case source.Kind.Templated:
+		return string(encode(source.MetricSource))
+	}
+	return source.Kind.Name
 }
 
 // sources checks the servers that a location names for checks.

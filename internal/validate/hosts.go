@@ -75,12 +75,11 @@ func (r *report) endpointsChange(e rollout.Endpoints) {
 }
 
 // Hosts holds endpoints that a rollout does not list, on each of its routes and beside some number that it has, to the rules for those that it does.
-func Hosts(spec rollout.Rollout, added [][]string, has int, at rollout.Location, locations map[string]rollout.Location) []rollout.Problem {
+func Hosts(spec rollout.Rollout, added [][]string, has int, at rollout.Location, fleet *Fleet) []rollout.Problem {
 	var r report
-	admins := adminsOf(locations)
 	for i, endpoints := range added {
 		if len(endpoints) > 0 && r.Count("add", has+len(endpoints), maxEndpoints, "endpoints of one route, with those that it has,") {
-			r.reachOfRoute(spec, i, endpoints, addressRule(at, admins), locations, admins)
+			r.reachOfRoute(spec, i, endpoints, at, fleet)
 		}
 	}
 	return problem.Bound(r.Problems)

@@ -95,7 +95,8 @@ func (r *report) endpoints(field string, endpoints []string, s scope) {
 	}
 	seen := make(map[string]bool, len(endpoints))
 	for i, endpoint := range endpoints {
-		if !r.Add(problem.Item(field, i), s.check(endpoint, problem.CheckAddress)) {
+		if err := s.check(endpoint, problem.CheckAddress); err != nil {
+			r.Add(problem.Item(field, i), err)
 			continue
 		}
 		address := strings.ToLower(s.Expand(endpoint))
@@ -107,9 +108,11 @@ func (r *report) endpoints(field string, endpoints []string, s scope) {
 }
 
 // routesAt checks the routes as one location's router will get them.
-func (r *report) routesAt(spec rollout.Rollout, at rollout.Location) {
+func (r *report) routesAt(spec rollout.Rollout, at rollout.Location, seen once) {
 	s := scopeOf(spec, at)
-	r.routeNames(spec, s, kinds.Of(at).RouteNames)
+	if seen.first(aspect{part: "names", with: kinds.Of(at).Name}) || slices.ContainsFunc(spec.Routes, func(route rollout.Route) bool { return isLocated(route.Name) }) {
+		r.routeNames(spec, s, kinds.Of(at).RouteNames)
+	}
 	for i, route := range spec.Routes {
 		field := problem.Item("routes", i)
 		if text := plan.URLAt(route, at.Name); text != "" {
@@ -129,6 +132,8 @@ func (r *report) routesAt(spec rollout.Rollout, at rollout.Location) {
 		if len(endpoints) == 0 && !plan.InPlace(spec.Workload) {
 			r.Addf(field+".endpoints", "there are none: list them here, or under at.%s", at.Name)
 		}
-		r.endpoints(field+".endpoints", endpoints, s)
+		if overridden || seen.first(aspect{part: "endpoints", index: i}) || slices.ContainsFunc(endpoints, isLocated) {
+			r.endpoints(field+".endpoints", endpoints, s)
+		}
 	}
 }

@@ -43,7 +43,7 @@ func (s scope) check(text string, rule func(string) error) error {
 	if err := problem.CheckLength(text, problem.MaxText); err != nil {
 		return err
 	}
-	for _, variable := range plan.VariablePattern.FindAllString(text, -1) {
+	for _, variable, rest := plan.CutVariable(text); variable != ""; _, variable, rest = plan.CutVariable(rest) {
 		if !slices.Contains(plan.Variables, variable) && plan.ParameterPattern.FindString(variable) != variable {
 			return fmt.Errorf("unknown variable %s: %s", problem.Quote(variable), suggestVariable(variable))
 		}

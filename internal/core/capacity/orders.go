@@ -115,8 +115,14 @@ func NextJob(app *core.App, site *model.Site, workload *model.Workload, busy boo
 	if due.After(app.Now) {
 		return nil, due
 	}
+	job = jobs.Attempt(site, work, model.KindWorkload, urgent, app.Now)
+	job.Version, job.Workload = order.Version, &order
 	if m := site.Newest(func(m *model.Member) bool { return m.Version == order.Version && m.Total > 0 }); m != nil && order.Namespace != "" && !order.Remove {
-		order.Source = plan.WorkloadSource(app.Specs[m.Number].Rollout, app.Location(site))
+		source := plan.WorkloadSource
+		if app.RunOf(m).Packs(site) {
+			source, job.Workload, job.Packed = plan.BareSource, nil, &model.Packed{Number: m.Number, Workload: &order}
+		}
+		order.Source = source(app.Specs[m.Number].Rollout, app.Location(site))
 		order.Source.Routes, order.Source.OnTrial = m.Routes, m.OnTrial() && !m.Served
 	}
 	if order.Namespace != "" {
@@ -125,8 +131,6 @@ func NextJob(app *core.App, site *model.Site, workload *model.Workload, busy boo
 			order.LastCompleted = m.Version
 		}
 	}
-	job = jobs.Attempt(site, work, model.KindWorkload, urgent, app.Now)
-	job.Version, job.Workload = order.Version, &order
 	return job, time.Time{}
 }
 

@@ -50,11 +50,13 @@ func applying(run core.Run, site *model.Site, m *model.Member) (checks []rollout
 	if m.Wave == run.Wave {
 		step = run.Step
 	}
-	for _, check := range spec.Rollout.Checks {
+	leftOut := func(check rollout.Check) bool {
 		atStep := len(check.Steps) == 0 || m.Routed && !run.Immediate && !m.Held && plan.Applies(check, step, planned[step])
-		if atStep && (!plan.NeedsTraffic(check) || hasTrafficFor(run, m, check)) {
-			checks = append(checks, check)
-		}
+		return !atStep || plan.NeedsTraffic(check) && !hasTrafficFor(run, m, check)
+	}
+	// Every decision asks this for every member, so the document's own list is not copied without need.
+	if checks = slices.Clip(spec.Rollout.Checks); slices.ContainsFunc(checks, leftOut) {
+		checks = slices.DeleteFunc(slices.Clone(checks), leftOut)
 	}
 	for i, route := range spec.Rollout.Routes {
 		if !slices.ContainsFunc(checks, func(c rollout.Check) bool { return c.Route == route.Name && connectsToEndpoints(c) }) {

@@ -36,7 +36,7 @@ func NextHostJob(app *core.App, site *model.Site, host *model.Host) (job *model.
 		job.Lane = model.LaneRollback
 	}
 	host.Probe = &model.Probe{Attempt: job.Ticket.Attempt, IssuedAt: app.Now}
-	return job, time.Time{}
+	return pack(app.RunOf(m), site, job), time.Time{}
 }
 
 func hostOrder(app *core.App, site *model.Site, m *model.Member, host *model.Host) *model.ProbeOrder {
@@ -47,7 +47,7 @@ func hostOrder(app *core.App, site *model.Site, m *model.Member, host *model.Hos
 		connected := false
 		for _, check := range document.Checks {
 			if check.Route == declared.Name && !check.Advisory && len(check.Steps) == 0 && !plan.NeedsTraffic(check) {
-				order.Checks = append(order.Checks, model.CheckOrder{Check: expand(run, site, m.Version, check), Endpoints: route.Endpoints})
+				order.Checks = append(order.Checks, model.CheckOrder{Check: forJob(run, site, check), Endpoints: route.Endpoints})
 				connected = connected || connectsToEndpoints(check)
 			}
 		}

@@ -55,12 +55,19 @@ func NextJob(run core.Run, site *model.Site, m *model.Member) (job *model.Job, d
 	if !awaited && !hurried {
 		order.Window = probeWindow
 	}
+	order.Checks = make([]model.CheckOrder, len(checks))
 	for i, check := range checks {
-		order.Checks = append(order.Checks, checkOrder(run, site, m.Checks[i], check, unchecked))
+		order.Checks[i] = checkOrder(run, site, m.Checks[i], check, unchecked)
 	}
 	job = &model.Job{Ticket: jobs.NewTicket(site, model.KindProbe, now), Lane: lane(m, awaited || hurried), Version: run.Name, Probe: order}
 	m.Probe = &model.Probe{Attempt: job.Ticket.Attempt, IssuedAt: now}
-	return job, time.Time{}
+	return pack(run, site, job), time.Time{}
+}
+
+// Track is NextJob for a member whose job must wait. It only notes which checks apply.
+func Track(run core.Run, site *model.Site, m *model.Member) {
+	checks, _ := applying(run, site, m)
+	track(m, checks, run.App.Now)
 }
 
 func lane(m *model.Member, awaited bool) model.Lane {
@@ -100,7 +107,7 @@ func checkOrder(run core.Run, site *model.Site, state *model.CheckState, check r
 	document, at, m := run.Spec().Rollout, run.App.Location(site), site.Member(run.Number)
 	index := slices.IndexFunc(document.Routes, func(r rollout.Route) bool { return r.Name == check.Route })
 	route := m.Routes[index]
-	order.Check, order.Endpoints = expand(run, site, run.Name, check), route.Endpoints
+	order.Check, order.Endpoints = forJob(run, site, check), route.Endpoints
 	switch {
 	case plan.IsProof(check.Name):
 		order.Proof = new(plan.ProofOrder(document, document.Routes[index], at))

@@ -20,7 +20,7 @@ import (
 
 // Kind is any store that answers a query with JSON.
 var Kind = metric.Kind{
-	Name: "http", Identity: identity, Validate: validate, CheckQuery: checkQuery, Spans: spans, Interval: 10 * time.Second,
+	Name: "http", Identity: identity, Validate: validate, CheckQuery: checkQuery, Templated: true, Spans: spans, Interval: 10 * time.Second,
 	Chosen: func(s rollout.MetricSource) bool { return s.HTTP != nil },
 	Delay: func(s rollout.MetricSource) time.Duration {
 		return time.Duration(*cmp.Or(s.HTTP.Delay, new(rollout.Duration(15*time.Second))))

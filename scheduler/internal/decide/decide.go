@@ -62,8 +62,9 @@ func Decide(record *model.App, facts core.Facts, inputs Inputs, now time.Time) (
 	}
 	var issued []model.Job
 	wake := alarm{now: now}
-	for _, environment := range r.Environments() {
-		r.In(environment, func(m *machine.Machine) { issued = append(issued, finish(m, &wake, r.Events)...) })
+	environments := r.Environments()
+	for _, environment := range environments {
+		r.In(environment, func(m *machine.Machine) { issued = append(issued, finish(m, len(environments), &wake, r.Events)...) })
 	}
 	for _, job := range issued {
 		sites.add(r.Sites[job.Ticket.Location])
@@ -73,7 +74,8 @@ func Decide(record *model.App, facts core.Facts, inputs Inputs, now time.Time) (
 	change := record.Changes(sites.has)
 	change.Issued, change.Events, change.WakeAt = issued, r.Events, wake.at
 	change.Withdrawn = withoutReported(change.Withdrawn, inputs.Results)
-	return change, nil
+	err := record.Share(&change)
+	return change, err
 }
 
 // eachLine changes the app in each of its environments, up to the first error.
@@ -173,10 +175,10 @@ func settleLine(m *machine.Machine, sites *scope) error {
 	return fmt.Errorf("its runs did not come to rest in %d steps", limit)
 }
 
-// finish returns the jobs of a line that is at rest, and sets its timers. It gives the line's events what the routers have reported by now.
-func finish(m *machine.Machine, wake *alarm, events []rollout.Event) []model.Job {
+// finish returns the jobs of one of some lines, which is at rest, and sets its timers. It gives the line's events what the routers have reported by now.
+func finish(m *machine.Machine, lines int, wake *alarm, events []rollout.Event) []model.Job {
 	issued := issueJobs(m.App, wake)
-	m.ForgetOldRuns()
+	m.ForgetOldRuns(lines)
 	if at, killed := forgetAt(m.App); killed && !at.After(m.Now) {
 		m.Release()
 	}

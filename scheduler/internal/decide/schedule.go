@@ -1,17 +1,13 @@
 package decide
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/core"
-	"github.com/tidegate/tidegate/internal/core/capacity"
 	"github.com/tidegate/tidegate/internal/core/evidence"
 	"github.com/tidegate/tidegate/internal/core/follow"
 	"github.com/tidegate/tidegate/internal/core/hosts"
 	"github.com/tidegate/tidegate/internal/core/progress"
-	"github.com/tidegate/tidegate/internal/core/routes"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -30,42 +26,6 @@ func (a *alarm) set(at time.Time) {
 	if at.After(a.now) && (a.at.IsZero() || at.Before(a.at)) {
 		a.at = at
 	}
-}
-
-// issueJobs returns the attempts that are due now in a line, and sets an alarm for the next.
-func issueJobs(app *core.App, next *alarm) (issued []model.Job) {
-	take := func(job *model.Job, due time.Time) {
-		next.set(due)
-		if job != nil {
-			issued = append(issued, *job)
-		}
-	}
-	for run := range app.Runs() {
-		if !run.Advancing() && app.Weights == nil {
-			continue
-		}
-		for site, m := range run.Reached() {
-			if evidence.Running(run, site, m) {
-				take(evidence.NextJob(run, site, m))
-			}
-		}
-		evidence.NextReadings(run, take)
-	}
-	busy := app.Weights != nil && !app.Weights.Reached || app.AnyRun(core.Run.Unfinished)
-	for _, site := range app.Sites {
-		take(routes.NextJob(app, site))
-		hosts.NextJobs(app, site, take)
-		if follow.Is(site) {
-			take(follow.NextJob(app, site))
-			continue
-		}
-		for _, workload := range site.Workloads {
-			take(capacity.NextJob(app, site, workload, busy))
-		}
-	}
-	// Sites come in any order, and the same inputs must give the same change.
-	slices.SortStableFunc(issued, func(a, b model.Job) int { return cmp.Compare(a.Ticket.Location, b.Ticket.Location) })
-	return issued
 }
 
 // setForLine has all the ways, apart from its jobs, in which time alone changes what is due in a line.

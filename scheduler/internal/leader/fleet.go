@@ -32,7 +32,7 @@ func (r *Round) decideFleet(request Request) error {
 	for name, location := range change.Locations {
 		before, known := r.Facts.Locations[name]
 		Update(r.Facts.Locations, name, location)
-		r.countPools()
+		r.indexLocations()
 		r.watchTimes.wake(name)
 		if known && location != nil && plan.Pool(before) != plan.Pool(*location) {
 			r.nudgePool(plan.Pool(*location))

@@ -95,7 +95,7 @@ func New(config Config, snapshot model.Snapshot) *Leader {
 	for _, app := range snapshot.Owners {
 		l.routeCounts[app]++
 	}
-	l.countPools()
+	l.indexLocations()
 	l.loadWatches(snapshot)
 	l.Dispatcher = dispatch.New(l.capacity)
 	for _, job := range snapshot.Jobs {

@@ -3,12 +3,14 @@ package leader
 import (
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/plan"
+	"github.com/tidegate/tidegate/internal/validate"
 	"github.com/tidegate/tidegate/rollout"
 	"github.com/tidegate/tidegate/scheduler/internal/dispatch"
 )
 
-func (l *Leader) countPools() {
-	l.PoolSizes = map[string]int{}
+// indexLocations is called whenever one has changed.
+func (l *Leader) indexLocations() {
+	l.PoolSizes, l.Facts.Fleet = map[string]int{}, validate.FleetOf(l.Facts.Locations)
 	for _, location := range l.Facts.Locations {
 		l.PoolSizes[plan.Pool(location)]++
 	}
@@ -29,9 +31,12 @@ func (l *Leader) capacity(location string) dispatch.Capacity {
 
 // SetProcesses takes the live processes, and nudges the apps that wait on a pool whose last worker has left or whose first has come.
 func (l *Leader) SetProcesses(processes []rollout.Process) {
-	slots := map[string]int{}
+	slots, outdated := map[string]int{}, map[string]bool{}
 	for _, process := range processes {
 		slots[process.Pool] += process.Slots
+		if process.Slots > 0 && process.Format <= model.FirstFormat {
+			outdated[process.Pool] = true
+		}
 	}
 	for pool := range l.PoolSizes {
 		// A new leader cannot tell what changed while there was none.
@@ -39,7 +44,7 @@ func (l *Leader) SetProcesses(processes []rollout.Process) {
 			l.nudgePool(pool)
 		}
 	}
-	l.Facts.Slots = slots
+	l.Facts.Slots, l.Facts.Outdated = slots, outdated
 }
 
 // nudgePool has the next round decide for each app with a job in a pool.

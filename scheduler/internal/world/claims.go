@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/plan"
 )
 
 // lock is an attempt's turn at a router that has no compare-and-set.
@@ -21,6 +22,13 @@ func (w *World) claim(ticket model.Ticket) *model.Assignment {
 	}
 	s.claims[ticket] = w.Now().Add(model.ClaimTTL)
 	a := &model.Assignment{Job: decode[model.Job](s.jobs[ticket]), Location: s.Locations[ticket.Location]}
+	if packed := a.Job.Packed; packed != nil {
+		shared := s.shared[ticket.App][packed.Number]
+		if model.Digest(shared) != packed.Digest || plan.Unpack(&a.Job, decode[*model.Shared](shared), a.Location) != nil {
+			w.Failf("job %s names a shared part that is not stored", ticket)
+			return nil
+		}
+	}
 	if ticket.Kind == model.KindRoute {
 		a.Want = s.Want(ticket.Location, ticket.App)
 	}

@@ -153,7 +153,7 @@ func (t *term) wakeAt(at time.Time) {
 func (w *World) processes() (live []rollout.Process) {
 	for _, worker := range w.workers {
 		if w.Now().Sub(worker.seenAt) < model.ClaimTTL {
-			live = append(live, rollout.Process{Pool: worker.pool, Slots: stepSlots})
+			live = append(live, rollout.Process{Pool: worker.pool, Slots: stepSlots, Format: model.Format})
 		}
 	}
 	return live

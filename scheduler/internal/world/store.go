@@ -28,7 +28,9 @@ type Store struct {
 
 	records map[string]record
 	// wants is by location, then by app.
-	wants     map[string]record
+	wants map[string]record
+	// shared is by app, then by a run's number.
+	shared    map[string]map[int][]byte
 	jobs      map[model.Ticket][]byte
 	claims    map[model.Ticket]time.Time
 	locks     map[string]lock
@@ -50,6 +52,7 @@ func newStore() *Store {
 		Freezes: map[string]rollout.Freeze{}, surveys: map[string]model.Survey{}, sightings: map[model.SiteKey][]model.RouteState{},
 		Timers: map[string]time.Time{}, records: map[string]record{}, wants: map[string]record{}, jobs: map[model.Ticket][]byte{},
 		claims: map[model.Ticket]time.Time{}, locks: map[string]lock{}, answers: map[model.RequestKey]rollout.Answer{},
+		shared: map[string]map[int][]byte{},
 	}
 }
 
@@ -84,6 +87,7 @@ func put[T any](records map[string]record, key, field string, value *T) {
 func (s *Store) commit(commit model.Commit) {
 	for _, change := range commit.Changes {
 		s.record(change)
+		s.share(change)
 		s.jobsAndTimer(change)
 	}
 	for name, location := range commit.Locations {
@@ -138,6 +142,19 @@ func (s *Store) record(change model.Change) {
 	if change.Deleted {
 		delete(s.records, app.Name)
 	}
+}
+
+func (s *Store) share(change model.Change) {
+	app := change.App
+	if s.shared[app.Name] == nil {
+		s.shared[app.Name] = map[int][]byte{}
+	}
+	for _, number := range change.Specs {
+		if app.Specs[number] == nil {
+			delete(s.shared[app.Name], number)
+		}
+	}
+	maps.Copy(s.shared[app.Name], change.Shared)
 }
 
 func wantOf(site *model.Site) *model.Want {

@@ -32,6 +32,7 @@ type Server struct {
 
 	// These count the profiles being taken, and the plans being made.
 	profiling, planning atomic.Int32
+	planMemory          atomic.Int64
 	streams             openStreams
 }
 

@@ -7,16 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/rollout"
 )
-
-// appsPerRead keeps one listing from holding Redis, or all records at once.
-const appsPerRead = 200
 
 func listing[T any](read func(context.Context) ([]T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -77,7 +73,11 @@ func (s *Server) eachApp(ctx context.Context, statusOfApp func(*model.App, statu
 	if err != nil {
 		return err
 	}
-	for chunk := range slices.Chunk(names, appsPerRead) {
+	batches, err := s.Store.Batches(ctx, names)
+	if err != nil {
+		return err
+	}
+	for _, chunk := range batches {
 		records, err := s.records(ctx, chunk, facts.Homes)
 		if err != nil {
 			return err

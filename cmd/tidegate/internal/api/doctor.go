@@ -43,7 +43,11 @@ func (s *Server) readInstallation(ctx context.Context) (in status.Installation, 
 	for _, job := range in.DeadJobs {
 		in.Apps[job.App] = nil
 	}
-	for names := range slices.Chunk(slices.Collect(maps.Keys(in.Apps)), appsPerRead) {
+	batches, err := s.Store.Batches(ctx, slices.Collect(maps.Keys(in.Apps)))
+	if err != nil {
+		return in, err
+	}
+	for _, names := range batches {
 		records, err := s.records(ctx, names, in.Facts.Homes)
 		if err != nil {
 			return in, err

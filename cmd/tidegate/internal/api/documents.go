@@ -120,7 +120,11 @@ func (s *Server) storedWithApps(ctx context.Context, kind, app string, choice st
 			return found, err
 		}
 	}
-	for chunk := range slices.Chunk(apps, appsPerRead) {
+	batches, err := s.Store.Batches(ctx, apps)
+	if err != nil {
+		return found, err
+	}
+	for _, chunk := range batches {
 		records, err := s.records(ctx, chunk, homes)
 		if err != nil {
 			return found, err

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -42,6 +43,12 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusTooManyRequests, "TooManyRequests", "This API is making %d plans already. Try again in a moment.", maxPlans)
 		return
 	}
+	memory := planMemory{all: &s.planMemory}
+	defer memory.release()
+	if err := memory.charge(readingCost(body)); err != nil {
+		tooMuchToPlan(w, err)
+		return
+	}
 	parsed, problems := document.Parse(body)
 	if len(problems) > 0 {
 		refuse(w, http.StatusBadRequest, problems...)
@@ -60,7 +67,11 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) {
 		tooMuchToPlan(w, fmt.Errorf("there are %d documents about %d apps, and the limits are %d and %d", len(documents), len(apps), maxPlanDocuments, maxPlanApps))
 		return
 	}
-	rehearsal, err := s.Store.Rehearsal(r.Context(), slices.Collect(maps.Keys(apps)))
+	rehearsal, err := s.Store.Rehearsal(r.Context(), slices.Collect(maps.Keys(apps)), memory.charge)
+	if errors.Is(err, errPlanTooLarge) || errors.Is(err, errPlansBusy) {
+		tooMuchToPlan(w, err)
+		return
+	}
 	if err != nil {
 		unavailable(w, err)
 		return
@@ -94,5 +105,10 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) {
 }
 
 func tooMuchToPlan(w http.ResponseWriter, cause error) {
+	if errors.Is(cause, errPlansBusy) {
+		w.Header().Set("Retry-After", "1")
+		fail(w, http.StatusTooManyRequests, "TooManyRequests", "This API cannot make the plan now: %v. Try again in a moment.", cause)
+		return
+	}
 	fail(w, http.StatusRequestEntityTooLarge, "TooMuchToPlan", "This is too much for one plan: %v. Plan fewer documents at once.", cause)
 }

@@ -131,7 +131,7 @@ func refuseAdding(app *core.App, site *model.Site, member *model.Member, asked r
 		has = len(hosts.All(site))
 	}
 	has += site.Hosts.Count(func(h *model.Host) bool { return h.Joining })
-	if problems := validate.Hosts(document, added, has, app.Location(site), app.Facts.Locations); len(problems) > 0 {
+	if problems := validate.Hosts(document, added, has, app.Location(site), app.Fleet()); len(problems) > 0 {
 		return rejectInvalid([]rollout.Problem{{Field: "add", Message: problems[0].Message}})
 	}
 	return nil

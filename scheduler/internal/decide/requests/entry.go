@@ -175,6 +175,9 @@ func rollOut(r *machine.Record, request Request) *answer {
 	if plan.Follows(document.Workload) {
 		return rejectDocument("InvalidDocument", rollout.Problem{Field: "workload.deployment", Message: "is only for an App: write kind: App, and leave out the version"})
 	}
+	if refusal == nil {
+		refusal = refuseSpread(r, e)
+	}
 	if refusal != nil {
 		return refusal.in(e.environment)
 	}

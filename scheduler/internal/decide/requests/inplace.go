@@ -3,6 +3,7 @@ package requests
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidegate/tidegate/internal/core"
 	"github.com/tidegate/tidegate/internal/core/hosts"
@@ -18,6 +19,7 @@ import (
 
 // refuseOnHosts refuses a run that the hosts of one of its locations do not allow, or returns nil.
 func refuseOnHosts(app *core.App, document rollout.Rollout, planned rollout.Plan, rollback bool) *answer {
+	fleet := app.Fleet()
 	for _, location := range planned.Locations {
 		site, at := app.Sites[location], app.Facts.Locations[location]
 		var refusal *answer
@@ -34,7 +36,7 @@ func refuseOnHosts(app *core.App, document rollout.Rollout, planned rollout.Plan
 			}
 		}
 		if refusal == nil && !rollback {
-			refusal = refuseInherited(app, site, document)
+			refusal = refuseInherited(app, site, document, fleet)
 		}
 		if refusal != nil {
 			return refusal
@@ -44,7 +46,7 @@ func refuseOnHosts(app *core.App, document rollout.Rollout, planned rollout.Plan
 }
 
 // refuseInherited checks what a run would reach through hosts that its document does not list.
-func refuseInherited(app *core.App, site *model.Site, document rollout.Rollout) *answer {
+func refuseInherited(app *core.App, site *model.Site, document rollout.Rollout, fleet *validate.Fleet) *answer {
 	if site == nil || len(site.Hosts.Rosters) == 0 && !plan.InPlace(document.Workload) {
 		return nil
 	}
@@ -55,7 +57,7 @@ func refuseInherited(app *core.App, site *model.Site, document rollout.Rollout) 
 			inherited[i] = hosts.ToDeploy(app, site, plan.RouteName(document, route, at))
 		}
 	}
-	if problems := validate.Hosts(document, inherited, 0, at, app.Facts.Locations); len(problems) > 0 {
+	if problems := validate.Hosts(document, inherited, 0, at, fleet); len(problems) > 0 {
 		return rejectInvalid([]rollout.Problem{{Field: problems[0].Field, Message: "in " + site.Location + ": " + problems[0].Message}})
 	}
 	return nil
@@ -112,7 +114,11 @@ func refuseHostless(site *model.Site, document rollout.Rollout, at rollout.Locat
 }
 
 func common(a, b []string) []string {
-	return slices.DeleteFunc(slices.Clone(a), func(address string) bool { return hosts.Index(b, address) < 0 })
+	inB := make(map[string]bool, len(b))
+	for _, address := range b {
+		inB[strings.ToLower(address)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(a), func(address string) bool { return !inB[strings.ToLower(address)] })
 }
 
 func hasSteps(planned rollout.Plan) bool { return planned.Waves[0].Steps[0].Traffic < 100 }
@@ -201,7 +207,9 @@ func sameButHosts(run core.Run, document rollout.Rollout) bool {
 	})
 }
 
-func sameSet(a, b []string) bool { return len(a) == len(b) && len(common(a, b)) == len(a) }
+func sameSet(a, b []string) bool {
+	return slices.Equal(a, b) || len(a) == len(b) && len(common(a, b)) == len(a)
+}
 
 func withoutEndpoints(r rollout.Rollout) rollout.Rollout {
 	r = plan.WithDefaults(r)

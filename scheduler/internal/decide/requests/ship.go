@@ -35,12 +35,14 @@ func acceptShip(r *machine.Record, request Request) *answer {
 		return rejectInvalid(problems)
 	}
 	ship := &model.Ship{RequestID: request.ID, Actor: request.Actor, Links: document.Links, Needs: document.Needs}
+	var entries []entry
 	for i := range rollouts {
 		entry, refusal := resolve(r, request, rollouts[i], ship.Environments())
 		if refusal != nil {
 			return aboutApp(r, refusal, entry.environment)
 		}
 		rollouts[i], ship.Legs = entry.document, append(ship.Legs, model.Leg{Environment: entry.environment, Exempt: entry.exempt})
+		entries = append(entries, entry)
 	}
 	if problems := unmeetable(r, ship); len(problems) > 0 {
 		return rejectInvalid(problems)
@@ -49,6 +51,9 @@ func acceptShip(r *machine.Record, request Request) *answer {
 	same := r.LatestShip(document.Version)
 	if same != nil && (same.Unfinished() || same.Leg().Run != 0) && !document.Force && model.SameJSON(r.Manifests[same.Number].Rollouts, rollouts) && slices.Equal(same.Needs, ship.Needs) {
 		return accept(nil, "Unchanged", "Nothing changed: %s was already shipped, and is %s. %s", same.Version, same.Standing.Phase, same.Standing.Message).of(same)
+	}
+	if refusal := refuseSpread(r, entries...); refusal != nil {
+		return refusal
 	}
 	if verdict := vetLegs(r, ship, rollouts); verdict != nil {
 		return verdict

@@ -10,7 +10,6 @@ import (
 	"github.com/tidegate/tidegate/internal/plan"
 	"github.com/tidegate/tidegate/internal/routerwatch"
 	"github.com/tidegate/tidegate/internal/status/say"
-	"github.com/tidegate/tidegate/internal/validate"
 	"github.com/tidegate/tidegate/rollout"
 	"github.com/tidegate/tidegate/scheduler/internal/decide/machine"
 )
@@ -122,29 +121,6 @@ func cameBackPartly(run core.Run) bool {
 	})
 }
 
-// oversized says why a Rollout is too large to take in, if it is. One that is stored
-// already never is, since sending it again may be the way back to it.
-func oversized(app *core.App, document rollout.Rollout) []rollout.Problem {
-	others := 0
-	for run := range app.Runs() {
-		other := run.Spec().Rollout
-		other.Placement, other.Locations = nil, run.Everywhere().Locations()
-		if len(other.Locations) == 0 {
-			continue
-		}
-		goesOn := run.Advancing() && document.Strategy.Overlap == rollout.OverlapCascade && run.Name != document.Version
-		held := run.Everywhere().Any(func(_ *model.Site, m *model.Member) bool { return m.Held })
-		others += validate.SizeOf(other, app.Facts.Locations).Beside(goesOn || held)
-	}
-	problems := validate.SizeOf(document, app.Facts.Locations).Problems(others)
-	if problems != nil && app.AnyRun(func(run core.Run) bool {
-		return run.Name == document.Version && model.SameJSON(run.Spec().Rollout, document)
-	}) {
-		return nil
-	}
-	return problems
-}
-
 // place returns the spec of a new run, with its locations and plan, or the answer if the fleet does not allow it.
 func place(line *core.App, document rollout.Rollout) (*model.Spec, *answer) {
 	document = stored(document)
@@ -153,7 +129,7 @@ func place(line *core.App, document rollout.Rollout) (*model.Spec, *answer) {
 	for v := line.Newest(func(v *model.Version) bool { return !v.Withdrawn() }); v != nil; v = line.Version(v.Restores) {
 		current = line.Specs[v.Number].Plan.Locations
 	}
-	planned, problems := validate.InLocations(document, plan.Placeable(document, line.Facts.Locations, line.Facts.Homes, line.Environment), current)
+	planned, problems := line.Fleet().InLocations(document, plan.Placeable(document, line.Facts.Locations, line.Facts.Homes, line.Environment), current)
 	if len(problems) > 0 {
 		return nil, rejectInvalid(problems)
 	}
