@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,8 +24,8 @@ type browser struct {
 	origin string
 }
 
-// newBrowser fails the test if a page throws an exception, or asks any other origin for anything.
-func newBrowser(t testing.TB, origin string) *browser {
+// newBrowser fails the test if a page throws an exception, or asks for anything that is not under the origin or the others.
+func newBrowser(t testing.TB, origin string, others ...string) *browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
@@ -50,7 +51,7 @@ func newBrowser(t testing.TB, origin string) *browser {
 			if err != nil {
 				break
 			}
-			if seen++; !strings.HasPrefix(sent.Request.URL, origin+"/") {
+			if seen++; !slices.ContainsFunc(append(others, origin), func(root string) bool { return strings.HasPrefix(sent.Request.URL+"/", root+"/") }) {
 				t.Errorf("the page asked for %s", sent.Request.URL)
 			}
 		}

@@ -14,8 +14,10 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/oauth2"
 
 	"github.com/tidegate/tidegate/internal/testenv"
+	"github.com/tidegate/tidegate/internal/testenv/provider"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -49,7 +51,7 @@ func (c contract) validate(schema, text string) error {
 func (c contract) call(operation, value, body string, want int) string {
 	c.t.Helper()
 	method, target, _ := strings.Cut(operation, " ")
-	request, _ := http.NewRequest(method, c.url+strings.NewReplacer("{app}", value, "{id}", value, "{name}", value, "{kind}", value).Replace(target), strings.NewReader(body))
+	request, _ := http.NewRequest(method, c.url+strings.NewReplacer("{app}", value, "{id}", value, "{name}", value, "{kind}", value, "{provider}", value).Replace(target), strings.NewReader(body))
 	request.Header.Set("Authorization", "Bearer "+c.token)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -81,7 +83,7 @@ func (c contract) call(operation, value, body string, want int) string {
 
 func (c contract) listAll() {
 	c.t.Helper()
-	for _, path := range []string{"/healthz", "/readyz", "/metrics", "/v1/apps", "/v1/locations", "/v1/workers", "/v1/doctor", "/v1/jobs", "/v1/freezes"} {
+	for _, path := range []string{"/healthz", "/readyz", "/metrics", "/v1/apps", "/v1/locations", "/v1/workers", "/v1/doctor", "/v1/jobs", "/v1/freezes", "/v1/me"} {
 		c.call("GET "+path, "", "", 200)
 	}
 }
@@ -133,6 +135,7 @@ func TestResponsesAndEventsAreAsDescribed(t *testing.T) {
 	api.checkEvents(api.call("GET /v1/events?follow=false", "", "", 200))
 
 	api.checkTokens()
+	api.checkSignIn(sys)
 
 	if committed, err := os.ReadFile(openAPIFile); err != nil || !bytes.Equal(committed, []byte(api.call("GET /v1/openapi.json", "", "", 200))) {
 		t.Errorf("the description that is served is not %s (%v)", openAPIFile, err)
@@ -160,6 +163,25 @@ func (c contract) checkTokens() {
 	c.call("GET /v1/tokens", "", "", 200)
 	c.call("DELETE /v1/tokens/{name}", "_stamp", "", 404)
 	c.call("DELETE /v1/tokens/{name}", "ann", "", 200)
+}
+
+func (c contract) checkSignIn(sys *system) {
+	address, verifier := testenv.FreeAddress(c.t), oauth2.GenerateVerifier()
+	c.url = "http://" + address
+	corp := provider.Start(c.t, c.url+"/v1/sign-in/corp/callback")
+	settings := fmt.Sprintf("{url: %q, providers: [{name: corp, issuer: %q, clientID: %s, rules: [{match: {sub: ann}, role: viewer}]}]}", c.url, corp.Issuer, provider.PublicClientID)
+	awaitReady(c.t, sys.start("serve", "--redis", sys.redis.URL, "--nats", sys.nats.URL, "--role", "api", "--listen", address, "--oidc", sys.file(settings)), c.url)
+	c.call("GET /v1/sign-in", "", "", 200)
+	c.call("GET /v1/sign-in/{provider}", "corp", "", 400)
+	_, at := corp.SignIn(c.url+"/v1/sign-in/corp?state=paste.0123456789&challenge="+oauth2.S256ChallengeFromVerifier(verifier), "ann")
+	c.succeeded["GET /v1/sign-in/{provider}"] = true // Its answer is a redirect.
+	c.call("GET /v1/sign-in/{provider}/callback?"+at.RawQuery, "corp", "", 200)
+	var given struct{ Token, RefreshToken string }
+	proof := fmt.Sprintf(`{"code":%q,"verifier":%q}`, at.Query().Get("code"), verifier)
+	testenv.Check(c.t, json.Unmarshal([]byte(c.call("POST /v1/sign-in/{provider}/token", "corp", proof, 200)), &given))
+	c.token = given.Token
+	c.call("GET /v1/me", "", "", 200)
+	c.call("POST /v1/sign-in/{provider}/revoke", "corp", fmt.Sprintf(`{"refreshToken":%q}`, given.RefreshToken), 200)
 }
 
 func (c contract) checkEvents(stream string) {

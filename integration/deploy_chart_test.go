@@ -27,6 +27,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/testenv"
 	"github.com/tidegate/tidegate/internal/testenv/cluster"
+	"github.com/tidegate/tidegate/internal/testenv/provider"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -62,9 +63,12 @@ func TestOwnChartIsAcceptedAndItsContainersStart(t *testing.T) {
 	c := cluster.Shared(t, 0)
 	home, shop := c.Namespace(t), c.Namespace(t)
 	c.Apply(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+home+", labels: {pod-security.kubernetes.io/enforce: restricted}}}")
+	ci := provider.Start(t, "")
 	objects, err := renderOwnChart(t, home, fmt.Sprintf(`
 image: tidegate:test
-api: {tlsSecret: tls}
+api:
+  tlsSecret: tls
+  oidc: {providers: [{name: ci, issuer: %q, audience: tidegate, rules: [{match: {repository_id: 12345678}, role: viewer}]}]}
 scheduler: {args: [--drift-interval=10s], env: [{name: TIDEGATE_LOG_LEVEL, value: debug}]}
 worker:
   replicas: null
@@ -75,7 +79,7 @@ worker:
 namespaces:
   %s:
     grants: [gateway-api, ingress-nginx, service, workloads, deployment, watch]
-    extraRules: [{apiGroups: [batch], resources: [jobs], verbs: [get]}]`, shop))
+    extraRules: [{apiGroups: [batch], resources: [jobs], verbs: [get]}]`, ci.Issuer, shop))
 	testenv.Check(t, err)
 	accept := func(object *unstructured.Unstructured) {
 		_, err := c.Objects(object.GetNamespace(), object.GetAPIVersion(), object.GetKind()).
@@ -103,7 +107,8 @@ namespaces:
 		"tls":      {"tls.crt": string(testenv.Must(os.ReadFile(certificate.Cert))), "tls.key": string(testenv.Must(os.ReadFile(certificate.Key)))},
 		"notify":   {"notify.yaml": "destinations: [{name: ops, slack: {urlEnv: SLACK_URL}}]", "slack": "http://" + testenv.FreeAddress(t)},
 	}}
-	token := strings.TrimSpace(node.run("tokens", "create", "admin", "--role", "admin", "--redis", redis.URL).exits(0).stdout)
+	node.configMap, _, _ = unstructured.NestedStringMap(objects["ConfigMap/tg-api"].Object, "data")
+	token := ci.Sign(map[string]any{"aud": "tidegate", "sub": "job", "repository_id": "12345678"})
 	urls := map[string]string{}
 	for _, role := range []string{"scheduler", "worker", "api"} {
 		spec, _, err := unstructured.NestedMap(objects["Deployment/tg-"+role].Object, "spec", "template", "spec")
@@ -141,7 +146,8 @@ func mayPatchServices(t *testing.T, c *cluster.Cluster, account, namespace strin
 // chartNode does a kubelet's part for the chart's pods, with the binary in place of the image.
 type chartNode struct {
 	cli
-	secrets map[string]map[string]string
+	secrets   map[string]map[string]string
+	configMap map[string]string
 }
 
 // runPod starts a pod's container, waits until its probes pass, and returns its URL.
@@ -153,10 +159,14 @@ func (n chartNode) runPod(pod corev1.PodSpec) (url string) {
 	for _, mount := range container.VolumeMounts {
 		dir := n.t.TempDir()
 		moved = append(moved, mount.MountPath, dir)
-		if secret := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })].Secret; secret != nil {
-			for key, text := range n.secrets[secret.SecretName] {
-				testenv.Check(n.t, os.WriteFile(filepath.Join(dir, key), []byte(text), 0o600))
-			}
+		var files map[string]string
+		if volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]; volume.Secret != nil {
+			files = n.secrets[volume.Secret.SecretName]
+		} else if volume.ConfigMap != nil && volume.ConfigMap.Name == "tg-api" {
+			files = n.configMap
+		}
+		for key, text := range files {
+			testenv.Check(n.t, os.WriteFile(filepath.Join(dir, key), []byte(text), 0o600))
 		}
 	}
 	for _, variable := range container.Env {

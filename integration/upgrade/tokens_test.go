@@ -23,13 +23,16 @@ func TestAnOldAPIRefusesTokensThatItWouldMisread(t *testing.T) {
 		}
 		api := i.start(today, "api")
 		limited, approver := create("limited", "--role", "deployer", "--env", "staging"), create("approver", "--role", "approver")
+		expiring := create("expiring", "--role", "deployer", "--expires", "1h")
 		testenv.Must(get("http://"+i.apiAddress+"/v1/apps", limited))
+		testenv.Must(get("http://"+i.apiAddress+"/v1/apps", expiring))
 
 		i.replace(api, old)
 		testenv.Must(get("http://"+i.apiAddress+"/v1/apps", create("plain", "--role", "deployer")))
 		answers(approver, "403")
+		answers(expiring, "401")
 		// The limited token still keeps the API shut when it is the only one.
-		for _, name := range []string{"plain", "approver", "ops"} {
+		for _, name := range []string{"plain", "approver", "expiring", "ops"} {
 			admin.must("tokens", "revoke", name)
 		}
 		answers(limited, "401")
