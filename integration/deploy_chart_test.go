@@ -109,7 +109,7 @@ namespaces:
 	}}
 	node.configMap, _, _ = unstructured.NestedStringMap(objects["ConfigMap/tg-api"].Object, "data")
 	token := ci.Sign(map[string]any{"aud": "tidegate", "sub": "job", "repository_id": "12345678"})
-	urls := map[string]string{}
+	urls, readiness := map[string]string{}, map[string]string{}
 	for _, role := range []string{"scheduler", "worker", "api"} {
 		spec, _, err := unstructured.NestedMap(objects["Deployment/tg-"+role].Object, "spec", "template", "spec")
 		testenv.Check(t, err)
@@ -119,7 +119,7 @@ namespaces:
 		}})
 		var pod corev1.PodSpec
 		testenv.Check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &pod))
-		urls[role] = node.runPod(pod)
+		urls[role], readiness[role] = node.runPod(pod), pod.Containers[0].ReadinessProbe.HTTPGet.Path
 	}
 	operator := cli{t: t, env: []string{"TIDEGATE_SERVER=" + urls["api"], "TIDEGATE_TOKEN=" + token, "SSL_CERT_FILE=" + certificate.Cert}}
 	testenv.Eventually(t, func() error {
@@ -127,6 +127,15 @@ namespaces:
 		return expect(len(live) == 2 && slices.ContainsFunc(live, func(p rollout.Process) bool { return p.Leader }) &&
 			slices.ContainsFunc(live, func(p rollout.Process) bool { return p.Pool == "edge" && p.Slots == 8 }), "the processes are %+v", live)
 	})
+
+	// Without Redis a worker is not ready, and the API stays in its Service to say why.
+	redis.Kill()
+	operator.run("doctor").exits(1, "Start Redis")
+	for role, want := range map[string]int{"worker": http.StatusServiceUnavailable, "api": http.StatusOK} {
+		if status, body := getPage(t, urls["worker"]+readiness[role]); status != want {
+			t.Errorf("the path that the %s is probed at answers %d: %s", role, status, body)
+		}
+	}
 }
 
 func mayPatchServices(t *testing.T, c *cluster.Cluster, account, namespace string) bool {

@@ -53,12 +53,12 @@ func TestDoctorFindsWhatIsMissingUntilItIsMended(t *testing.T) {
 	router.refusal.Store(403)
 	sys.apply(release.of("shop", "v2", "eu-1", twoSteps)).exits(5)
 	sys.submit("{kind: Location, name: eu-1, router: {webhook: {url: 'http://" + testenv.FreeAddress(t) + "'}}}")
-	doctorFinds(sys, 1, "broken router eu-1", "unchecked router us-1", "broken jobs")
+	doctorFinds(sys, 1, "broken router eu-1", "unchecked router us-1", "warning rollouts", "broken jobs")
 
 	backup := filepath.Join(t.TempDir(), "backup")
 	sys.run("backup", "--redis", sys.redis.URL, "--out", backup).exits(0)
 	sys.run("restore", "--redis", sys.redis.URL, "-f", backup, "--force").exits(0)
-	doctorFinds(sys, 1, "broken restore", "unchecked router eu-1", "unchecked router us-1", "broken jobs")
+	doctorFinds(sys, 1, "broken restore", "unchecked router eu-1", "unchecked router us-1", "warning rollouts", "broken jobs")
 	if advice := sys.run("workers").exits(0, "no scheduler leads", "--confirm").stdout; strings.Contains(advice, "--role scheduler") {
 		t.Errorf("another scheduler would not help:\n%s", advice)
 	}
@@ -70,7 +70,7 @@ func TestADeadJobOfAnEndedRolloutLeavesDoctorUnbroken(t *testing.T) {
 	router, release := hookedShop(sys)
 	router.refusal.Store(403)
 	sys.apply(release.of("shop", "v2", "eu-1", twoSteps)).exits(5)
-	doctorFinds(sys, 1, "broken jobs")
+	doctorFinds(sys, 1, "warning rollouts", "broken jobs")
 
 	router.refusal.Store(0)
 	sys.run("abort", "shop").exits(0)

@@ -20,6 +20,8 @@ type census struct {
 	locations map[string]int
 	// routers counts the watched ones by the status of their health.
 	routers map[string]int
+	// turns has the pools whose standing checks take turns.
+	turns map[string]turns
 }
 
 // waiting describes the jobs that no worker has taken, whether they are in NATS or still held back.
@@ -57,17 +59,22 @@ func (t *term) takeCensus(ctx context.Context, now time.Time) error {
 		}
 	}
 	c.routers = t.countRouters(now, c.workers)
+	monitoring := map[string]int{}
 	for ticket, lane := range t.leader.Dispatcher.Owed() {
+		queue := model.Queue{Pool: t.leader.PoolOf(ticket.Location), Lane: lane}
+		if claimed[ticket] && lane == model.LaneMonitor {
+			monitoring[queue.Pool]++
+		}
 		// One that was claimed last time has ended, and its result is about to be read.
 		if claimed[ticket] || last.claimed[ticket] {
 			continue
 		}
-		queue := model.Queue{Pool: t.leader.PoolOf(ticket.Location), Lane: lane}
 		w := c.queues[queue]
 		c.queues[queue] = waiting{depth: w.depth + 1, oldest: max(w.oldest, now.Sub(time.UnixMilli(ticket.Attempt)))}
 	}
+	c.turns = c.takingTurns(last.turns, monitoring)
 	t.metrics.census.Store(c)
-	return nil
+	return t.recordTurns(ctx, c.turns)
 }
 
 // countRouters counts routers by their health as status shows it, and drops the reachable gauge of a watch that is out of date.

@@ -20,6 +20,7 @@ var (
 	queueDepth       = prometheus.NewDesc("tidegate_queue_depth", "Jobs that wait for a worker.", []string{"pool", "lane"}, nil)
 	queueAge         = prometheus.NewDesc("tidegate_queue_age_seconds", "How long the oldest job has waited for a worker.", []string{"pool", "lane"}, nil)
 	liveWorkers      = prometheus.NewDesc("tidegate_workers", "Live workers.", []string{"pool"}, nil)
+	checksWaiting    = prometheus.NewDesc("tidegate_checks_waiting", "Jobs of standing checks that wait for their turn.", []string{"pool"}, nil)
 	poolLocations    = prometheus.NewDesc("tidegate_locations", "Locations.", []string{"pool"}, nil)
 	unhealthyRouters = prometheus.NewDesc("tidegate_unhealthy_routers", "Locations whose router fails its watch.", nil, nil)
 	unknownRouters   = prometheus.NewDesc("tidegate_unknown_routers", "Locations whose watch cannot tell whether the router works.", nil, nil)
@@ -90,7 +91,7 @@ func (m *metrics) noteRound(results []model.Result, events []rollout.Event) {
 
 // Describe implements prometheus.Collector.
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{queueDepth, queueAge, liveWorkers, poolLocations, unhealthyRouters, unknownRouters, rolloutsInPhase, deadJobs} {
+	for _, desc := range []*prometheus.Desc{queueDepth, queueAge, liveWorkers, checksWaiting, poolLocations, unhealthyRouters, unknownRouters, rolloutsInPhase, deadJobs} {
 		out <- desc
 	}
 }
@@ -110,6 +111,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	for pool, workers := range c.workers {
 		gauge(liveWorkers, float64(workers), pool)
+		gauge(checksWaiting, float64(c.turns[pool].Waiting), pool)
 		gauge(poolLocations, float64(c.locations[pool]), pool)
 	}
 	gauge(unhealthyRouters, float64(c.routers["False"]))

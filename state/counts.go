@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -59,4 +60,18 @@ func (s *Store) Routed(ctx context.Context, locations []rollout.LocationStatus) 
 		routed[i] = apps[i].Val() > 0
 	}
 	return routed, err
+}
+
+// OwedSince is OwedEvents, with the time of the first.
+func (s *Store) OwedSince(ctx context.Context) (count int, since time.Time, err error) {
+	stored, err := s.redis.LRange(ctx, keyOutbox, 0, 0).Result()
+	if err != nil || len(stored) == 0 {
+		return 0, since, err
+	}
+	first, err := decodeAll[rollout.Event](stored)
+	if err != nil {
+		return 0, since, err
+	}
+	count, err = s.OwedEvents(ctx)
+	return count, first[0].Time, err
 }

@@ -45,19 +45,19 @@ var troubles = []struct {
 	model.Trouble
 }{
 	{[]string{"OOM "}, model.Trouble{
-		Cause: model.CauseFull, What: "Redis is full, and refuses writes",
+		Cause: model.CauseFull, What: "Redis is full, and refuses writes (OOM)",
 		Fix: "raise `maxmemory`, or remove other programs' keys, and keep `maxmemory-policy noeviction`",
 	}},
 	{[]string{"READONLY ", "MASTERDOWN "}, model.Trouble{
-		Cause: model.CauseReplica, What: "Redis is a read-only replica",
+		Cause: model.CauseReplica, What: "Redis is a read-only replica (READONLY)",
 		Fix: "point --redis at the primary or at its Sentinels, or promote this replica",
 	}},
 	{[]string{"MISCONF "}, model.Trouble{
-		Cause: model.CauseDisk, What: "Redis cannot save to its disk, and so refuses writes",
+		Cause: model.CauseDisk, What: "Redis cannot save to its disk, and so refuses writes (MISCONF)",
 		Fix: "free or mend that disk, whose error is in Redis's log",
 	}},
 	{[]string{"NOREPLICAS "}, model.Trouble{
-		Cause: model.CauseFewReplicas, What: "Redis has too few replicas in step, and so refuses writes",
+		Cause: model.CauseFewReplicas, What: "Redis has too few replicas in step, and so refuses writes (NOREPLICAS)",
 		Fix: "start its replicas, or lower `min-replicas-to-write`",
 	}},
 	{[]string{"CLUSTERDOWN "}, model.Trouble{

@@ -41,6 +41,7 @@ const (
 	keyProcesses = livePrefix + "processes" // hash by id
 	keyPulses    = livePrefix + "pulses"    // sorted set: process id by expiry in ms
 	keySurveys   = livePrefix + "surveys"   // hash by location
+	keyTurns     = livePrefix + "turns"     // by pool
 )
 
 // keyAbsent never exists. A cluster's node refuses it while the slot is moving, when SCAN

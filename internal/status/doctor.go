@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/plan"
@@ -20,9 +21,16 @@ type Installation struct {
 	DeadJobs  []rollout.DeadJob
 	// Apps has the records of the apps with dead jobs, and nil for one that is unreadable.
 	Apps map[string]*model.App
+	// Blocked counts the rollouts in that phase.
+	Blocked int
+	// OwedEvents counts the events that are not published yet, and OwedSince dates the first.
+	OwedEvents int
+	OwedSince  time.Time
+	// Turns has the pools whose standing checks take turns.
+	Turns map[string]model.Turns
 }
 
-// Findings examines the leader, the pools, the routers and the dead jobs.
+// Findings examines the leader and its events, the pools, the routers, the rollouts and the dead jobs.
 func (in Installation) Findings() []rollout.Finding {
 	pools := map[string]int{}
 	for pool := range in.Facts.Workers {
@@ -35,11 +43,29 @@ func (in Installation) Findings() []rollout.Finding {
 		pools[plan.Pool(rollout.Location{})] = 0
 	}
 	findings := []rollout.Finding{in.leader()}
+	// Without a leader or NATS they are bound to wait, and that is the finding.
+	if in.OwedEvents > 0 && in.Facts.Leader && in.Facts.Queue && in.Facts.Now.Sub(in.OwedSince) > grace {
+		findings = append(findings, rollout.Finding{
+			Check: "events", Status: rollout.FindingBroken,
+			Message: fmt.Sprintf("Events that are not published: %d, the first from %s. Rollouts go on, but answers and notifications wait.",
+				in.OwedEvents, Ago(in.OwedSince, in.Facts.Now)),
+			Fix: "The leader's /readyz says why. Mend that soon, since only so many are kept.",
+		})
+	}
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
 		findings = append(findings, poolFinding(pool, in.Facts.Workers[pool], pools[pool]))
+		if turns, found := in.Turns[pool]; found {
+			findings = append(findings, turnsFinding(pool, turns))
+		}
 	}
 	for _, location := range in.Locations {
 		findings = append(findings, in.router(location))
+	}
+	if in.Blocked > 0 {
+		findings = append(findings, rollout.Finding{
+			Check: "rollouts", Status: rollout.FindingWarning, Message: fmt.Sprintf("Blocked rollouts: %d.", in.Blocked),
+			Fix: "`tidegate status` says which, why, and what to do.",
+		})
 	}
 	return append(findings, in.jobs())
 }
@@ -69,6 +95,15 @@ func poolFinding(pool string, workers, locations int) rollout.Finding {
 		f.Fix = "Start one with `tidegate serve --role worker --pool " + pool + "`."
 	}
 	return f
+}
+
+func turnsFinding(pool string, turns model.Turns) rollout.Finding {
+	return rollout.Finding{
+		Check: "checks", Subject: pool, Status: rollout.FindingWarning,
+		Message: fmt.Sprintf("Standing checks take turns, so each runs less often than its interval and a fault is noticed later. Jobs running: %d, waiting: %d.",
+			turns.Running, turns.Waiting),
+		Fix: "Raise --concurrency, or start another worker with `tidegate serve --role worker --pool " + pool + "`.",
+	}
 }
 
 // router goes by the last drift check and watch, since only a pool's workers may be able to reach a router.

@@ -1,31 +1,42 @@
 package status
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/rollout"
 )
 
 // Servers is what a process finds when it looks at Redis and NATS.
 type Servers struct {
-	// RedisErr is why the state cannot be read, if it cannot.
+	// RedisErr is why the state cannot be read or written, if it cannot.
 	RedisErr error
 	// NATSConnected must be true for NATSVersion, NATSWarnings and Streams to mean anything.
 	NATSConnected bool
 	NATSVersion   string
+	// NATSErr is why NATS cannot be used although it is connected, if it cannot.
+	NATSErr error
 	// Each warning has the form "cause: fix".
 	RedisWarnings, NATSWarnings []string
 	Streams                     []rollout.Finding
 }
 
-// Doctor returns all findings. The installation is left out if Redis could not be read.
+// Doctor returns all findings. The installation is left out if Redis cannot be used:
+// no process can then renew its place, so all would seem to be gone.
 func Doctor(servers Servers, in Installation) []rollout.Finding {
+	if trouble, known := errors.AsType[*model.Trouble](servers.RedisErr); known {
+		return append([]rollout.Finding{{
+			Check: "redis", Status: rollout.FindingBroken, Fix: sentence(trouble.Fix),
+			Message: sentence(trouble.What) + " Nothing is judged or rolled back, and the leader, pools, routers and jobs are unchecked.",
+		}}, servers.nats()...)
+	}
 	if servers.RedisErr != nil {
 		return append([]rollout.Finding{{
 			Check: "redis", Status: rollout.FindingBroken,
-			Message: fmt.Sprintf("The state cannot be read, so the leader, pools, routers and jobs are unchecked: %v.", servers.RedisErr),
+			Message: fmt.Sprintf("The state cannot be used, so the leader, pools, routers and jobs are unchecked: %v.", servers.RedisErr),
 			Fix:     "Start Redis, or correct --redis and its user's ACL. Routers stay as they are until then.",
 		}}, servers.nats()...)
 	}
@@ -40,7 +51,16 @@ func (s Servers) nats() []rollout.Finding {
 			Fix: "Start NATS, or correct --nats and its credentials. Routers stay as they are until then.",
 		}}
 	}
-	return append(fromWarnings("nats", s.NATSWarnings, "Version "+s.NATSVersion+", with JetStream."), s.Streams...)
+	broken := rollout.Finding{Check: "nats", Status: rollout.FindingBroken}
+	switch trouble, known := errors.AsType[*model.Trouble](s.NATSErr); {
+	case s.NATSErr == nil, known && trouble.Fix == "": // The stream that it is about tells of it.
+		return append(fromWarnings("nats", s.NATSWarnings, "Version "+s.NATSVersion+", with JetStream."), s.Streams...)
+	case known:
+		broken.Message, broken.Fix = sentence(trouble.What)+" Requests and events cannot be stored.", sentence(trouble.Fix)
+	default:
+		broken.Message, broken.Fix = sentence(s.NATSErr.Error()), "Read NATS's log, and start any of its nodes that are down."
+	}
+	return append([]rollout.Finding{broken}, s.Streams...)
 }
 
 // fromWarnings turns texts of the form "cause: fix" into findings.
@@ -53,8 +73,10 @@ func fromWarnings(check string, texts []string, otherwise string) []rollout.Find
 		at := strings.LastIndex(text, ": ")
 		cause, fix := text[:at], text[at+len(": "):]
 		findings = append(findings, rollout.Finding{
-			Check: check, Status: rollout.FindingWarning, Message: cause + ".", Fix: strings.ToUpper(fix[:1]) + fix[1:] + ".",
+			Check: check, Status: rollout.FindingWarning, Message: sentence(cause), Fix: sentence(fix),
 		})
 	}
 	return findings
 }
+
+func sentence(clause string) string { return strings.ToUpper(clause[:1]) + clause[1:] + "." }

@@ -43,13 +43,15 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
-	if err := s.Store.Check(r.Context()); err != nil {
-		unavailable(w, err)
+	if err := s.Store.Trouble(r.Context()); err != nil {
+		fail(w, http.StatusServiceUnavailable, "StateUnavailable", "Not ready: %v.", err)
 		return
 	}
-	if s.connected(w) {
-		fmt.Fprintln(w, "ok")
+	if err := s.Broker.Diagnose(r.Context(), false); err != nil {
+		fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "Not ready: %v.", err)
+		return
 	}
+	fmt.Fprintln(w, "ok")
 }
 
 // connected answers the request itself, and returns false, if NATS is not connected.

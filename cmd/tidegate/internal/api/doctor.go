@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/status"
+	"github.com/tidegate/tidegate/rollout"
 )
 
 // doctor answers 200 whatever it finds: a server that is down is a finding.
@@ -15,6 +16,7 @@ func (s *Server) doctor(w http.ResponseWriter, r *http.Request) {
 	ctx, servers := r.Context(), status.Servers{NATSConnected: s.Broker.Connected()}
 	if servers.NATSConnected {
 		servers.NATSWarnings, servers.NATSVersion, servers.Streams = s.Broker.Warnings(), s.Broker.Version(), s.Broker.InspectStreams(ctx)
+		servers.NATSErr = s.Broker.Diagnose(ctx, true)
 	}
 	installation, err := s.readInstallation(ctx)
 	if servers.RedisErr = err; err == nil {
@@ -24,7 +26,7 @@ func (s *Server) doctor(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) readInstallation(ctx context.Context) (in status.Installation, err error) {
-	if err = s.Store.Check(ctx); err != nil {
+	if err = s.Store.Trouble(ctx); err != nil {
 		return in, err
 	}
 	if in.Unconfirmed, err = s.Store.Unconfirmed(ctx); err != nil {
@@ -34,6 +36,16 @@ func (s *Server) readInstallation(ctx context.Context) (in status.Installation, 
 		return in, err
 	}
 	if in.Locations, in.Facts, err = s.judgedLocations(ctx); err != nil {
+		return in, err
+	}
+	phases, _, err := s.Store.Counts(ctx)
+	if in.Blocked = phases[rollout.PhaseBlocked]; err != nil {
+		return in, err
+	}
+	if in.OwedEvents, in.OwedSince, err = s.Store.OwedSince(ctx); err != nil {
+		return in, err
+	}
+	if in.Turns, err = s.Store.Turns(ctx); err != nil {
 		return in, err
 	}
 	if in.DeadJobs, err = s.Store.DeadJobs(ctx); err != nil {

@@ -20,7 +20,7 @@ paths:
   /readyz:
     get:
       operationId: getReadiness
-      summary: Says whether Redis and NATS can be reached. Every role serves it.
+      summary: Says whether Redis and NATS can be used, and if not, why. Every role serves it.
       responses:
         "200": *ok
         default: &failure {$ref: "#/components/responses/Failure"}

@@ -24,7 +24,7 @@ kind: PodDisruptionBudget
 metadata: {{- include "tidegate.metadata" $this | nindent 2 }}
 spec:
   maxUnavailable: 1
-  # While Redis or NATS is away no pod is ready, and that must not hold up a node's drain.
+  # While Redis or NATS is away no scheduler or worker is ready, and that must not hold up a node's drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "tidegate.selector" $this | nindent 6 }}
@@ -109,8 +109,9 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
+          # A fault of Redis or NATS would take every API pod out of the Service, just when doctor and aborts are needed.
           readinessProbe:
-            httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
+            httpGet: {path: {{ ternary "/healthz" "/readyz" (eq $role "api") }}, port: http, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{ toJson $own.resources }}
