@@ -105,7 +105,7 @@ func usedBy[T any](document T) (names []string) {
 }
 
 func usedByPolicies(names []string, policies map[string]rollout.Policy) (used []string) {
-	for _, name := range names {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		used = append(used, usedBy(policies[name].Checks)...)
 	}
 	return used

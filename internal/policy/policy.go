@@ -31,7 +31,12 @@ func Apply(r rollout.Rollout, environment rollout.Environment, policies map[stri
 	applied, faults := apply(r, environment, policies, false)
 	// A value that was put in is no longer seen to be used, and a Ship's may be for another of its environments.
 	if used := usedBy(r); r.Environment == "" && (len(used) > 0 || applied.Policy != "" && !plan.HasStrategy(r.Strategy) && !model.SameJSON(applied, r)) {
-		reportUnused(&report, "parameters", r.Parameters, append(used, usedByPolicies(slices.Sorted(maps.Keys(policies)), policies)...))
+		used = append(used, usedByPolicies([]string{applied.Policy}, policies)...)
+		// There can be many other policies, so they are read only for a value that is left over.
+		if slices.ContainsFunc(slices.Collect(maps.Keys(r.Parameters)), func(name string) bool { return !slices.Contains(used, name) }) {
+			used = append(used, usedByPolicies(slices.Sorted(maps.Keys(policies)), policies)...)
+		}
+		reportUnused(&report, "parameters", r.Parameters, used)
 	}
 	for _, f := range faults {
 		switch _, given := r.Parameters[f.parameter]; {

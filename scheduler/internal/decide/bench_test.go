@@ -44,13 +44,22 @@ func BenchmarkLargest(b *testing.B) {
 				if phase := l.app.LatestRun("v2").Standing; phase.Phase != rollout.PhaseRolledBack {
 					b.Fatalf("v2 is %+v", phase)
 				}
+				l.request("accept", c.at("v3"))
+				l.request("promote", "{kind: Command, app: shop, action: promote, reason: a benchmark}")
+				l.work("promote")
+				l.request("rollback", "{kind: Command, app: shop, action: rollback}")
+				l.work("rollback")
+				l.down = true
+				l.request("accept", c.at("v4"))
+				l.work("down")
+				l.request("down", "{kind: Command, app: shop, action: abort}")
 				l.report(b)
 			}
 		})
 	}
 }
 
-// leaderRig decides and commits as a leader does. Its workers find all well.
+// leaderRig decides and commits as a leader does.
 type leaderRig struct {
 	bigFleet
 	store  *state.Store
@@ -60,6 +69,8 @@ type leaderRig struct {
 	last   model.Change
 	most   map[string]time.Duration
 	loaded int
+	// down makes every endpoint refuse connections.
+	down bool
 }
 
 func newLeaderRig(b *testing.B) *leaderRig {
@@ -128,7 +139,7 @@ func (l *leaderRig) work(part string) {
 	for more := false; more || len(l.last.Issued) > 0 || !l.last.WakeAt.IsZero() && l.last.WakeAt.Sub(l.now) < 100*time.Millisecond; {
 		for _, job := range l.last.Issued {
 			if a := testenv.Must(l.store.Claim(l.t.Context(), job.Ticket, job.Lane)); a != nil {
-				testenv.Must(l.store.Report(l.t.Context(), allIsWell(a)))
+				testenv.Must(l.store.Report(l.t.Context(), l.perform(a)))
 			}
 		}
 		l.measure(part, func() {
@@ -139,12 +150,17 @@ func (l *leaderRig) work(part string) {
 	}
 }
 
-func allIsWell(a *model.Assignment) model.Result {
+func (l *leaderRig) perform(a *model.Assignment) model.Result {
 	result := model.Result{Ticket: a.Job.Ticket, Generation: a.Want.Generation}
 	switch {
 	case a.Job.Probe != nil:
 		for _, order := range a.Job.Probe.Checks {
-			result.Checks = append(result.Checks, model.CheckReport{Name: order.Check.Name, Evidence: model.Evidence{Verdict: rollout.VerdictPass}, DueIn: time.Minute})
+			found := model.Evidence{Verdict: rollout.VerdictPass}
+			if l.down {
+				refused := "dial tcp " + order.Endpoints[0] + ": connect: connection refused"
+				found = model.Evidence{Verdict: rollout.VerdictNoData, Errors: []string{refused}, Groups: []model.ErrorGroup{{Text: refused, Count: 1, First: l.now}}}
+			}
+			result.Checks = append(result.Checks, model.CheckReport{Name: order.Check.Name, Evidence: found, DueIn: time.Minute})
 		}
 	case a.Job.Workload != nil:
 		result.Workload = &model.WorkloadReport{Ready: a.Job.Workload.Replicas, Gone: a.Job.Workload.Remove}
@@ -191,6 +207,24 @@ func largest() []large {
 		{"comparisons", 1000, endpointsOf(1) + ", " + checksOf(3, comparison)},
 		{"routes", 300, "routes: [" + many(20, "{name: r#, endpoints: ['${slug}:1', '${slug}:2']}") + "]"},
 		{"manifests", 1000, endpointsOf(1) + ", " + manifestsOf(480)},
+	}
+}
+
+// BenchmarkRefusal is the leader's time to refuse a Rollout of a few KB.
+func BenchmarkRefusal(b *testing.B) {
+	f, dense := newBigFleet(b), endpointsOf(240)+", "+checksOf(50, "http: {port: 9000}")
+	for _, c := range []struct{ name, text, reason string }{
+		{"mistyped", strings.Replace(rolloutIn(80, "v1", dense), "l79", "l7x9", 1), "InvalidDocument"},
+		{"large", strings.Replace(rolloutIn(200, "v1", dense), "l199", "l1x99", 1), "TooLarge"},
+	} {
+		inputs := decide.Inputs{Requests: []requests.Request{{Document: f.parse(c.text)}}}
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				if answer := testenv.Must(decide.Decide(f.app, f.facts, inputs, time.Now())).Events[0].Data; answer.Reason != c.reason {
+					b.Fatal(answer.Message)
+				}
+			}
+		})
 	}
 }
 

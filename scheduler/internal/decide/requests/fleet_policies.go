@@ -1,6 +1,7 @@
 package requests
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -12,7 +13,11 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
-const maxPolicies = 1000
+const (
+	maxPolicies = 1000
+	// maxPoliciesSize is for all together, in bytes of JSON. The leader holds them, and every status reads them.
+	maxPoliciesSize = 4 << 20
+)
 
 func (c FleetChange) putPolicy(facts core.Facts, document *rollout.Policy, role rollout.Role) *answer {
 	earlier, known := facts.Policies[document.Name]
@@ -28,11 +33,23 @@ func (c FleetChange) putPolicy(facts core.Facts, document *rollout.Policy, role 
 	if !known && len(facts.Policies) >= maxPolicies {
 		return reject("TooManyPolicies", "There are already %d policies. Delete one that is not in use.", maxPolicies)
 	}
+	if size := sizeWith(facts.Policies, *document); size > maxPoliciesSize && size > sizeWith(facts.Policies, earlier) {
+		return reject("TooLarge", "With this one the policies would take %d KiB, and the limit for all is %d KiB. Shorten it, or delete one that is not in use.", size>>10, maxPoliciesSize>>10)
+	}
 	c.Policies[document.Name] = document
 	if known {
 		return accept(nil, "PolicyUpdated", "Updated policy %s. What was accepted before goes on as it was.", document.Name)
 	}
 	return accept(nil, "PolicyAdded", "Added policy %s.", document.Name)
+}
+
+// sizeWith is how many bytes the policies take once one of them is added or replaced.
+func sizeWith(policies map[string]rollout.Policy, changed rollout.Policy) int {
+	all := map[string]rollout.Policy{}
+	maps.Copy(all, policies)
+	all[changed.Name] = changed
+	encoded, _ := json.Marshal(all) // Each was encoded when it was read.
+	return len(encoded)
 }
 
 func (c FleetChange) deletePolicy(facts core.Facts, name string, role rollout.Role) *answer {

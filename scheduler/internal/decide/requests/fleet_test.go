@@ -2,6 +2,7 @@ package requests
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -73,4 +74,14 @@ func TestAFullCatalogTakesOnlyChanges(t *testing.T) {
 	expectReason(t, facts, "{kind: Environment, name: more, locations: [e]}", "", "TooManyEnvironments")
 	expectReason(t, facts, "{kind: Policy, name: quick, strategy: {duration: 1s}}", "", "PolicyUpdated")
 	expectReason(t, facts, "{kind: Environment, name: lab, locations: [e]}", "", "EnvironmentUpdated")
+}
+
+func TestPoliciesAreLimitedInSizeTogether(t *testing.T) {
+	facts := estate()
+	for i := range 9 {
+		facts.Policies[strconv.Itoa(i)] = rollout.Policy{Parameters: map[string]string{"long": strings.Repeat("x", 500<<10)}}
+	}
+	facts.Policies["large"] = rollout.Policy{Name: "large", Parameters: map[string]string{"long": strings.Repeat("x", 1<<10)}}
+	expectReason(t, facts, "{kind: Policy, name: more}", "", "TooLarge")
+	expectReason(t, facts, "{kind: Policy, name: large}", "", "PolicyUpdated")
 }
