@@ -45,6 +45,7 @@ func BenchmarkLargest(b *testing.B) {
 					b.Fatalf("v2 is %+v", phase)
 				}
 				l.request("accept", c.at("v3"))
+				l.work("run")
 				l.request("promote", "{kind: Command, app: shop, action: promote, reason: a benchmark}")
 				l.work("promote")
 				l.request("rollback", "{kind: Command, app: shop, action: rollback}")
