@@ -106,13 +106,15 @@ func (p *Provider) Sign(claims map[string]any) string {
 // SignIn follows an address to the login page as a browser would, and fills it in. It returns the last page, and where that was.
 func (p *Provider) SignIn(address, person string) (page string, at *url.URL) {
 	p.t.Helper()
-	form := testenv.Must(http.Get(address))
+	form, err := http.Get(address)
+	testenv.Check(p.t, err)
 	defer form.Body.Close()
 	id := form.Request.URL.Query().Get("authRequestID")
 	if id == "" {
 		p.t.Fatalf("%s is no login page: %s", form.Request.URL, testenv.Must(io.ReadAll(form.Body)))
 	}
-	last := testenv.Must(http.PostForm(p.Issuer+"/login/username", url.Values{"id": {id}, "username": {person}, "password": {Password}}))
+	last, err := http.PostForm(p.Issuer+"/login/username", url.Values{"id": {id}, "username": {person}, "password": {Password}})
+	testenv.Check(p.t, err)
 	defer last.Body.Close()
 	return string(testenv.Must(io.ReadAll(last.Body))), last.Request.URL
 }

@@ -145,7 +145,7 @@ func TestAnIdentityHasOneAllowanceWhateverItsTokens(t *testing.T) {
 
 func (b believing) redeems(token string, proof model.Proof, status int) (credentials model.Credentials) {
 	b.t.Helper()
-	request, response := httptest.NewRequest("POST", "/v1/sign-in/corp/token", strings.NewReader(string(testenv.Must(json.Marshal(proof))))), httptest.NewRecorder()
+	request, response := httptest.NewRequest(http.MethodPost, "/v1/sign-in/corp/token", strings.NewReader(string(testenv.Must(json.Marshal(proof))))), httptest.NewRecorder()
 	request.Header.Set("Authorization", "Bearer "+token)
 	if b.api.ServeHTTP(response, request); response.Code != status {
 		b.t.Fatalf("got %d %s, want %d", response.Code, response.Body, status)
