@@ -132,7 +132,7 @@ func nodesOf(ctx context.Context, address string, client *redis.Client) (nodes [
 	if err := inCluster(ctx, client.Process); err != nil {
 		return nil, err
 	}
-	slots, err := client.ClusterSlots(ctx).Result()
+	slots, err := client.ClusterSlots(ctx).Result() //nolint:staticcheck // Unlike SHARDS, it names each node just as MOVED does.
 	for _, slot := range slots {
 		for _, node := range slot.Nodes {
 			nodes = append(nodes, beside(address, node.Addr))
