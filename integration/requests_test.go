@@ -41,9 +41,11 @@ func (c plainClient) publish(app, id, body string) {
 	if id != "" {
 		message.Header = nats.Header{"Tidegate-Id": {id}}
 	}
-	if ack, err := c.conn.RequestMsg(message, testenv.Patience); err != nil || strings.Contains(string(ack.Data), "error") {
-		c.t.Fatalf("publishing: %v %v", err, ack)
-	}
+	testenv.Eventually(c.t, func() error { // A burst has to wait for room on its subject.
+		ack, err := c.conn.RequestMsg(message, testenv.Patience)
+		testenv.Check(c.t, err)
+		return expect(!strings.Contains(string(ack.Data), "error"), "publishing: %s", ack.Data)
+	})
 }
 
 // until returns the events of one request, up to the first of some type.

@@ -20,10 +20,8 @@ func listOf(n int, item string) string {
 func addFarLocations(client plainClient) {
 	for i := range 1000 {
 		client.publish("_", fmt.Sprint("far", i), fmt.Sprintf("{kind: Location, name: far-%d, pool: far, router: {webhook: {url: 'http://127.0.0.1:1'}}}", i))
-		if i%50 == 49 { // The stream takes only so many unanswered requests on one subject.
-			client.until(fmt.Sprint("far", i), rollout.EventRequestAccepted)
-		}
 	}
+	client.until("far999", rollout.EventRequestAccepted)
 }
 
 // farRollout has checks with 8 KB of headers each, in all of those locations.
