@@ -26,6 +26,8 @@ const (
 	linger = time.Second
 	// laneConnections is how many connections the jobs of one lane may have open.
 	laneConnections = 2048
+	// checkPace is in connections a second, well below what one core can make.
+	checkPace = 2000
 )
 
 // Config is what a worker needs.
@@ -61,6 +63,8 @@ func run(ctx context.Context, config Config, sweepInterval time.Duration) {
 	for _, lane := range model.Lanes {
 		w.budgets[lane] = outbound.NewBudget(laneConnections)
 	}
+	w.budgets[model.LaneProbe].Pace(checkPace)
+	w.budgets[model.LaneMonitor].Pace(checkPace)
 	w.admins = &poolAdmins{life: ctx, store: w.Store, pool: w.Process.Pool}
 	w.dialer = outbound.Guarding(&w.admins.Admins)
 	w.clients = clients.New(w.dialer, w.edited)

@@ -4,10 +4,15 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 )
 
-// shareOf is the part of a Budget that one app may hold: a quarter.
-const shareOf = 4
+const (
+	// shareOf is the part of a Budget that one app may hold: a quarter.
+	shareOf = 4
+	// burst is how many connections may be given ahead of the pace.
+	burst = 64
+)
 
 // Budget bounds connections, and shares them among apps. Work takes all that it needs before it starts
 // a goroutine or a clock, so waiting costs no memory and is never part of what is measured.
@@ -16,6 +21,8 @@ const shareOf = 4
 // some gets more only while three times as many stay free. An app that holds none needs only to fit.
 type Budget struct {
 	size int
+	// gap is the time that each connection adds before an app that holds some gets more.
+	gap time.Duration
 
 	mu   sync.Mutex
 	free int
@@ -23,6 +30,9 @@ type Budget struct {
 	// queue holds the apps that wait, the one that was served longest ago first.
 	queue []*holder
 	jobs  int
+	// pacedUntil is when that is, and alarm is set while an app waits for it.
+	pacedUntil time.Time
+	alarm      *time.Timer
 }
 
 type holder struct {
@@ -41,6 +51,10 @@ type waiter struct {
 
 // NewBudget returns a Budget of so many connections.
 func NewBudget(size int) *Budget { return &Budget{size: size, free: size, apps: map[string]*holder{}} }
+
+// Pace limits how fast apps that hold some connections get more, all together. An app whose hosts answer at once
+// then has little in flight, and does not keep a take-back's goroutines waiting behind hundreds of its own.
+func (b *Budget) Pace(perSecond int) { b.gap = time.Second / time.Duration(perSecond) }
 
 // Account is what one job takes connections by. The zero value has no limit.
 type Account struct {
@@ -105,8 +119,18 @@ func (b *Budget) change(app string, edit func(*holder)) {
 		b.apps[app] = changed
 	}
 	edit(changed)
+	b.serve()
+	if changed.held == 0 && len(changed.waiters) == 0 {
+		delete(b.apps, app)
+	}
+}
+
+func (b *Budget) serve() {
 	for h := b.next(); h != nil; h = b.next() {
 		w := h.waiters[0]
+		if h.held > 0 && !b.keepPace(w.need) {
+			return
+		}
 		if first := slices.IndexFunc(b.queue, func(h *holder) bool { return h.held == 0 }); first >= 0 {
 			b.queue[first].waiters[0].passed += w.need
 		}
@@ -114,9 +138,26 @@ func (b *Budget) change(app string, edit func(*holder)) {
 		b.dequeue(h, 0)
 		close(w.granted)
 	}
-	if changed.held == 0 && len(changed.waiters) == 0 {
-		delete(b.apps, app)
+}
+
+// keepPace reports whether some connections may be given now. If not, it has serve called again in time.
+func (b *Budget) keepPace(connections int) bool {
+	now := time.Now()
+	if b.pacedUntil.Before(now) {
+		b.pacedUntil = now
 	}
+	wait := b.pacedUntil.Sub(now) - burst*b.gap
+	if wait <= 0 {
+		b.pacedUntil = b.pacedUntil.Add(time.Duration(connections) * b.gap)
+	} else if b.alarm == nil {
+		b.alarm = time.AfterFunc(wait, func() {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.alarm = nil
+			b.serve()
+		})
+	}
+	return wait <= 0
 }
 
 // dequeue removes a waiter, and sends its app to the back of the queue if it has more.

@@ -102,6 +102,22 @@ func TestSmallNeedsDoNotStarveALargeOne(t *testing.T) {
 	})
 }
 
+func TestThePaceHoldsUpOnlyAnAppThatHasConnections(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, began := NewBudget(4096), time.Now()
+		b.Pace(1000)
+		for range 1 + burst + 500 {
+			testenv.Must(b.Account("big").Take(t.Context(), 1))
+		}
+		if took := time.Since(began); took != 499*time.Millisecond {
+			t.Errorf("500 past the burst took %v", took)
+		}
+		if takeNow(b, "big", 1) != nil || takeNow(b, "shop", 100) == nil {
+			t.Error("the wrong app waits")
+		}
+	})
+}
+
 func TestAProcessKeepsOnlySoManyConnectionsAlive(t *testing.T) {
 	var open atomic.Int64
 	server := httptest.NewUnstartedServer(http.NotFoundHandler())
