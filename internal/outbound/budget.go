@@ -2,6 +2,7 @@ package outbound
 
 import (
 	"context"
+	"runtime/metrics"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,9 @@ const (
 	shareOf = 4
 	// burst is how many connections may be given ahead of the pace.
 	burst = 64
+	// crowd is how many goroutines may wait for a processor before the pace stops, for a breath at a time.
+	crowd  = 16
+	breath = 5 * time.Millisecond
 )
 
 // Budget bounds connections, and shares them among apps. Work takes all that it needs before it starts
@@ -22,7 +26,8 @@ const (
 type Budget struct {
 	size int
 	// gap is the time that each connection adds before an app that holds some gets more.
-	gap time.Duration
+	gap     time.Duration
+	crowded func() bool
 
 	mu   sync.Mutex
 	free int
@@ -52,9 +57,17 @@ type waiter struct {
 // NewBudget returns a Budget of so many connections.
 func NewBudget(size int) *Budget { return &Budget{size: size, free: size, apps: map[string]*holder{}} }
 
-// Pace limits how fast apps that hold some connections get more, all together. An app whose hosts answer at once
-// then has little in flight, and does not keep a take-back's goroutines waiting behind hundreds of its own.
-func (b *Budget) Pace(perSecond int) { b.gap = time.Second / time.Duration(perSecond) }
+// Pace limits how fast apps that hold some connections get more, all together, and gives them none while the process is short
+// of processor time. An app whose hosts answer at once then has little in flight for a take-back's goroutines to wait behind.
+func (b *Budget) Pace(perSecond int) {
+	b.gap, b.crowded = time.Second/time.Duration(perSecond), runQueueIsLong
+}
+
+func runQueueIsLong() bool {
+	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	metrics.Read(runnable)
+	return runnable[0].Value.Uint64() > crowd
+}
 
 // Account is what one job takes connections by. The zero value has no limit.
 type Account struct {
@@ -147,6 +160,10 @@ func (b *Budget) keepPace(connections int) bool {
 		b.pacedUntil = now
 	}
 	wait := b.pacedUntil.Sub(now) - burst*b.gap
+	if wait <= 0 && b.gap > 0 && b.crowded() {
+		wait = breath
+		b.pacedUntil = now.Add(burst*b.gap + wait)
+	}
 	if wait <= 0 {
 		b.pacedUntil = b.pacedUntil.Add(time.Duration(connections) * b.gap)
 	} else if b.alarm == nil {

@@ -106,6 +106,7 @@ func TestThePaceHoldsUpOnlyAnAppThatHasConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, began := NewBudget(4096), time.Now()
 		b.Pace(1000)
+		b.crowded = func() bool { return time.Since(began) > time.Second }
 		for range 1 + burst + 500 {
 			testenv.Must(b.Account("big").Take(t.Context(), 1))
 		}
@@ -114,6 +115,10 @@ func TestThePaceHoldsUpOnlyAnAppThatHasConnections(t *testing.T) {
 		}
 		if takeNow(b, "big", 1) != nil || takeNow(b, "shop", 100) == nil {
 			t.Error("the wrong app waits")
+		}
+		time.Sleep(time.Minute)
+		if takeNow(b, "big", 1) != nil || takeNow(b, "blog", 100) == nil {
+			t.Error("in a process that is short of time, the wrong app waits")
 		}
 	})
 }
