@@ -44,16 +44,18 @@ func BenchmarkLargest(b *testing.B) {
 				if phase := l.app.LatestRun("v2").Standing; phase.Phase != rollout.PhaseRolledBack {
 					b.Fatalf("v2 is %+v", phase)
 				}
+				l.down = true
 				l.request("accept", c.at("v3"))
+				l.work("down")
+				l.request("down", "{kind: Command, app: shop, action: abort}")
+				l.work("down")
+				l.down = false
+				l.request("accept", c.at("v4"))
 				l.work("run")
 				l.request("promote", "{kind: Command, app: shop, action: promote, reason: a benchmark}")
 				l.work("promote")
 				l.request("rollback", "{kind: Command, app: shop, action: rollback}")
 				l.work("rollback")
-				l.down = true
-				l.request("accept", c.at("v4"))
-				l.work("down")
-				l.request("down", "{kind: Command, app: shop, action: abort}")
 				l.report(b)
 			}
 		})
