@@ -136,7 +136,7 @@ func (d Dialer) isAdmin(ctx context.Context, address netip.AddrPort) bool {
 	pooled := d.pool.onPort(address.Port())
 	// To a router, a loopback address is its own machine.
 	relative := isRelative(address.Addr())
-	var routers []netip.Addr
+	var meant []netip.Addr
 	for _, admin := range d.reach.Admin {
 		switch host, port, isTCP := splitAdmin(admin); {
 		case !isTCP:
@@ -145,13 +145,13 @@ func (d Dialer) isAdmin(ctx context.Context, address netip.AddrPort) bool {
 				return true
 			}
 		case relative && len(pooled) > 0:
-			routers = append(routers, machinesOf(ctx, host)...)
+			meant = append(meant, machinesOf(ctx, host)...)
 		}
 	}
 	if len(pooled) == 0 {
 		return false
 	}
-	meant := append(routers, machineOf(address.Addr()))
+	meant = append(meant, machineOf(address.Addr()))
 	return slices.ContainsFunc(pooled, func(h *adminHost) bool {
 		machines := h.machines.Load()
 		return machines != nil && slices.ContainsFunc(*machines, func(m netip.Addr) bool { return slices.Contains(meant, m) })

@@ -134,7 +134,8 @@ func TestAProcessKeepsOnlySoManyConnectionsAlive(t *testing.T) {
 	for range maxKept + 100 {
 		client := testenv.Must(Dialer{}.HTTP(HTTPOptions{}))
 		defer client.HTTPClient.CloseIdleConnections()
-		response := testenv.Must(client.Get(server.URL))
+		response, err := client.Get(server.URL)
+		testenv.Check(t, err)
 		testenv.Must(io.Copy(io.Discard, response.Body))
 		response.Body.Close()
 	}
