@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -60,6 +61,30 @@ func TestAFloodOfRequestsLeavesRoundsForTakeBacksAndResults(t *testing.T) {
 		}
 		if collected < 3 {
 			t.Errorf("with %s first, %d of 12 rounds took in results", waiting[0].ID, collected)
+		}
+	}
+}
+
+func TestWhatMustBeTriedAloneGetsItsRoundDuringAFlood(t *testing.T) {
+	for _, action := range []string{"pause", "abort"} {
+		r, poll := newRig(t), model.Poll{Now: time.Unix(1e9, 0), Due: []string{"cart", "shop"}}
+		r.Backlog, r.Jitter = behindApps{}, func(time.Duration) time.Duration { return 0 }
+		failed, _ := r.Decide(poll, nil)
+		failed.Failed(errors.New("Redis went away"))
+
+		var woken []string
+		answered := 0
+		for range 12 {
+			r.Requests = []Request{request(action, "{kind: Command, app: flood, action: "+action+"}")}
+			round, _ := r.Decide(poll, nil)
+			for _, key := range round.budget.decided[len(round.Taken):] {
+				woken = append(woken, key.app)
+			}
+			answered += len(round.Taken)
+			round.Committed()
+		}
+		if !slices.Contains(woken, "cart") || !slices.Contains(woken, "shop") || answered < 10 {
+			t.Errorf("in 12 rounds with a request to %s, %d were answered, and the timers of %v ran", action, answered, woken)
 		}
 	}
 }

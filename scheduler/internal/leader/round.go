@@ -71,7 +71,10 @@ func (l *Leader) Decide(poll model.Poll, answered map[model.RequestKey]rollout.A
 	}
 	l.catchUp(poll.Now)
 	count := len(l.Requests)
-	if takeBacks := l.leadingTakeBacks(); l.inputsOwed || takeBacks > 0 && l.last != endedForTakeBack {
+	switch takeBacks := l.leadingTakeBacks(); {
+	case l.last == barredByRequests:
+		count = 0
+	case l.inputsOwed || takeBacks > 0 && l.last != endedForTakeBack:
 		count = takeBacks
 	}
 	if err := r.decideRequests(count); err != nil {
@@ -105,6 +108,8 @@ const (
 	endedForRequest
 	// filledByRequests has used up the budget. Until results and timers have had a round, only take-backs are taken.
 	filledByRequests
+	// barredByRequests came to results or timers that may not share a round with its requests. The next takes none.
+	barredByRequests
 )
 
 // ending is asked once the requests are decided. No round ends early for the same reason as the one before, so that nothing starves.
@@ -191,6 +196,9 @@ func (r *Round) decideInputs() error {
 		key, inputs := decisionKey{app: app}, *r.inputs[app]
 		// A request of this round may let the app's inputs out of quarantine, once it is committed.
 		if !r.hasRoomFor(key) || r.changedOwners[app] || r.Quarantine.of(key).cause != nil && r.budget.covers(app) {
+			if i == 0 {
+				r.last = barredByRequests
+			}
 			return nil
 		}
 		if r.behind(app) {
