@@ -235,3 +235,35 @@ func TestStorageThatOthersHaveUsedUpIsNamedUntilItIsFreed(t *testing.T) {
 	r.emit("shop", "stored")
 	testenv.Check(t, r.Trouble(r.ctx))
 }
+
+// NATS cuts off a connection that has 64 MiB waiting for it, which would end a leader's term.
+func TestAReaderIsSentOnlyAFewLargeMessagesAhead(t *testing.T) {
+	const stored = 40
+	r := newRig(t)
+	r.flood(requestSubject("noisy"), stored, document.MaxSize)
+	stream := testenv.Must(r.stream(r.ctx, streamRequests))
+	sent := func() (count uint64) {
+		testenv.Eventually(t, func() error {
+			info := <-stream.ListConsumers(r.ctx).Info()
+			if info == nil || info.NumWaiting > 0 && info.NumPending > 0 {
+				return errors.New("NATS is still sending")
+			}
+			count = info.Delivered.Consumer
+			return nil
+		})
+		return count
+	}
+	read := 0
+	testenv.Check(t, r.Requests(r.ctx, model.Cursor{}, func(m model.Incoming) bool {
+		if m.ID != strconv.Itoa(read) {
+			t.Errorf("got request %s, want %d", m.ID, read)
+		}
+		if read++; read == 1 && sent() > 16 {
+			t.Errorf("%d requests were sent before the first was taken", sent())
+		}
+		return true
+	}, func() bool { return false }))
+	if read != stored {
+		t.Errorf("read %d of %d requests", read, stored)
+	}
+}

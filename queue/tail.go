@@ -15,8 +15,9 @@ import (
 const (
 	// idleCheck is how long a reader may hear nothing before it asks whether it has missed something.
 	idleCheck = time.Second
-	// readAhead bounds the messages that a reader holds.
-	readAhead = 128
+	// A reader is sent so many messages ahead, and no more bytes at once than a few of the largest have.
+	readAhead    = 128
+	largestAhead = 4
 )
 
 var (
@@ -88,7 +89,7 @@ func (t *tail) consume(ctx context.Context, consumer jetstream.Consumer) error {
 			return nil
 		}
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(readAhead))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(readAhead, largestAhead*int(t.client.conn.MaxPayload())))
 	if err != nil {
 		return err
 	}
