@@ -20,16 +20,14 @@ const (
 type ration struct {
 	total int
 	used  map[string]int
-	// told holds the apps whose loss has been announced.
+	// told holds the apps whose last stored event is an events.dropped.
 	told map[string]bool
 }
 
 // apply returns the events to store, with an events.dropped where an app's first is left out, and how many are left out.
 func (r *ration) apply(events []rollout.Event, owed int, stalled bool) (kept []rollout.Event, dropped int) {
-	if !stalled && owed < maxOwedEvents {
-		if owed < maxOwedEvents/2 {
-			*r = ration{}
-		}
+	if !stalled && owed < maxOwedEvents/2 {
+		*r = ration{}
 		return events, 0
 	}
 	if r.used == nil {
@@ -38,8 +36,9 @@ func (r *ration) apply(events []rollout.Event, owed int, stalled bool) (kept []r
 	for _, event := range events {
 		app := event.Data.App
 		switch size := model.Weigh(&event); {
-		case owed < maxOwedEvents && (r.total < sharedEventBytes || r.used[app] < appEventBytes):
+		case owed < maxOwedEvents && (!stalled || r.total < sharedEventBytes || r.used[app] < appEventBytes):
 			kept, r.total, r.used[app] = append(kept, event), r.total+size, r.used[app]+size
+			delete(r.told, app)
 			continue
 		// Past twice the limit, not even these: a publisher can make up apps without end.
 		case !r.told[app] && owed < 2*maxOwedEvents:
@@ -58,7 +57,7 @@ func (r *ration) apply(events []rollout.Event, owed int, stalled bool) (kept []r
 func requestsLost(count int, now time.Time) rollout.Event {
 	return rollout.Event{Type: rollout.EventRequestsLost, Time: now, Data: rollout.EventData{
 		Reason: "RequestsLost",
-		Message: fmt.Sprintf("%d of the queued requests left the stream undecided, since they were purged or no scheduler came for them in a day. "+
-			"Send again whatever has had no answer.", count),
+		Message: fmt.Sprintf("%d of the queued requests left the stream undecided: they were purged, waited a day for a scheduler, "+
+			"or made room for others before Redis lost their decisions. Send again whatever has not taken effect.", count),
 	}}
 }

@@ -134,5 +134,8 @@ func TestTheAppThatMakesTheMostEventsInAnOutageLosesItsOwnAndIsTold(t *testing.T
 	expect(flood, 0, true, "map[flood events.dropped:1 flood request.rejected:16 shop rollout.completed:1] 84")
 	expect(flood, 18, true, "map[shop rollout.completed:1] 100")
 	expect(flood, maxOwedEvents, false, "map[shop events.dropped:1] 101")
+	// A reader that has begun since is told too.
+	expect(flood, maxOwedEvents-1, false, "map[flood request.rejected:100 shop rollout.completed:1] 0")
+	expect(flood, maxOwedEvents, false, "map[flood events.dropped:1 shop events.dropped:1] 101")
 	expect(flood, 0, false, "map[flood request.rejected:100 shop rollout.completed:1] 0")
 }

@@ -112,6 +112,11 @@ func (t *term) commit(ctx context.Context, round *leader.Round, now time.Time) e
 	}
 	round.Committed()
 	t.outbox.add(commit.Events)
+	for _, event := range commit.Events {
+		if event.Type == rollout.EventEventsDropped { // The round's own are logged even if they are dropped.
+			logEvent(t.Log, event)
+		}
+	}
 	t.metrics.eventsOwed.Set(float64(owed))
 	t.metrics.eventsDropped.Add(float64(dropped))
 	t.metrics.requestsLost.Add(float64(lost))

@@ -77,6 +77,8 @@ func (q *Queue) Follow(ctx context.Context, accepted rollout.Answer, report func
 			return err
 		case known:
 			track.explain(event)
+		case track.losesTrail(event):
+			return outcomeUnknown(accepted.App)
 		case track.take(event):
 			report(track.status, track.serving)
 			if track.over() {

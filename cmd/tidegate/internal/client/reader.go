@@ -53,6 +53,11 @@ func inTurn(ctx context.Context, notify func(string), read eventReader) eventRea
 	}
 }
 
+// outcomeUnknown ends a wait that meets an events.dropped, since the event that it waits for may never come.
+func outcomeUnknown(app string) error {
+	return fmt.Errorf("the request is accepted, but the events that tell its outcome may have been dropped; see tidegate status %s", app)
+}
+
 func crowdedOut(err error) bool {
 	f, refused := errors.AsType[*failure](err)
 	return refused && f.status == http.StatusTooManyRequests || errors.Is(err, queue.ErrNoConsumer)

@@ -45,6 +45,11 @@ func (t *track) take(event rollout.Event) bool {
 	return t.apply(event) && t.caughtUp
 }
 
+// losesTrail reports whether an event says that some after the answer were dropped.
+func (t *track) losesTrail(event rollout.Event) bool {
+	return event.Type == rollout.EventEventsDropped && (t.caughtUp || event.Time.After(t.answer.Time))
+}
+
 // explain applies an event for its details, when the answer has already given the outcome.
 func (t *track) explain(event rollout.Event) {
 	if t.fresh(event) {

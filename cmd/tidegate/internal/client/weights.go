@@ -37,6 +37,7 @@ func awaitWeights(ctx context.Context, read eventReader, id string, weights roll
 // await reads on from a request's answer, until meaning finds an event that ends the request in its environment.
 func await(ctx context.Context, read eventReader, id, environment string, meaning func(event rollout.Event, environment string) Ending) (Ending, error) {
 	var ending Ending
+	var unknown error
 	started, seen := false, map[string]bool{}
 	take := func(event rollout.Event) {
 		if seen[event.ID] {
@@ -45,10 +46,12 @@ func await(ctx context.Context, read eventReader, id, environment string, meanin
 		seen[event.ID] = true
 		switch {
 		case event.Type == rollout.EventRequestAccepted && event.Data.RequestID == id && !event.Data.Repeat:
-			started, ending = true, Ending{} // An id may be used again after a day, and its last use is meant.
+			started, ending, unknown = true, Ending{}, nil // An id may be used again after a day, and its last use is meant.
 			environment = event.Data.Environment
 		case started && (ending.Phase == "" || ending.Phase == rollout.PhaseBlocked):
-			if next := meaning(event, environment); next.Phase != "" || event.Data.Request == string(rollout.ActionReplay) {
+			if event.Type == rollout.EventEventsDropped {
+				ending, unknown = Ending{}, outcomeUnknown(event.Data.App)
+			} else if next := meaning(event, environment); next.Phase != "" || event.Data.Request == string(rollout.ActionReplay) {
 				ending = next
 			}
 		}
@@ -59,12 +62,15 @@ func await(ctx context.Context, read eventReader, id, environment string, meanin
 			if err != nil {
 				return Ending{}, cmp.Or(context.Cause(ctx), err)
 			}
-			if take(event); follow && ending.Phase != "" {
+			if take(event); follow && (ending.Phase != "" || unknown != nil) {
 				break
 			}
 		}
 		if ending.Phase != "" {
 			break
+		}
+		if unknown != nil {
+			return Ending{}, unknown
 		}
 		started = true // The answer may have been lost with its stream.
 	}
