@@ -173,4 +173,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Requests left their stream before they were decided.
-          description: They were purged, or no scheduler led for a day. Send again whatever has had no answer, aborts first.
+          description: They were purged, no scheduler led for a day, or Redis lost their decisions. Send again whatever has not taken effect, aborts first.
