@@ -142,7 +142,7 @@ func TestAPanicInARehearsalIsARejection(t *testing.T) {
 	r.submit("", firstVersion("shop"), "")
 	r.stop()
 	r.dropSpec()
-	in := testenv.Must(r.Store.Rehearsal(r.ctx, []string{"cart", "shop"}, free))
+	in := testenv.Must(r.Store.Rehearsal(r.ctx, []string{"cart", "shop"}))
 	in.Documents = []rollout.Document{request("", firstVersion("cart")).Document, request("", "{kind: Command, app: shop, action: pause}").Document}
 	in.Now = time.Now()
 	book := &logBook{}

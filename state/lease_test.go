@@ -124,7 +124,7 @@ func TestTheCatalogIsStoredAndRaisesTheFormatForGood(t *testing.T) {
 		}))
 		want := model.Catalog{Policies: map[string]rollout.Policy{"careful": careful}, Environments: map[string]rollout.Environment{"staging": staging}}
 		same(t, "catalog", testenv.Must(r.Catalog(t.Context())), want)
-		for _, fleet := range []model.Snapshot{testenv.Must(term.Snapshot(t.Context())), testenv.Must(r.Rehearsal(t.Context(), nil, nil)).Fleet} {
+		for _, fleet := range []model.Snapshot{testenv.Must(term.Snapshot(t.Context())), testenv.Must(r.Rehearsal(t.Context(), nil)).Fleet} {
 			same(t, "fleet", model.Catalog{Policies: fleet.Policies, Environments: fleet.Environments}, want)
 		}
 

@@ -13,8 +13,12 @@ import (
 )
 
 // Rehearsal reads what a leader would decide some distinct apps' requests by. It needs no lease, and changes nothing.
-// It tells charge how many bytes each record takes, and stops if that fails.
-func (s *Store) Rehearsal(ctx context.Context, apps []string, charge func(size int) error) (r model.Rehearsal, err error) {
+func (s *Store) Rehearsal(ctx context.Context, apps []string) (model.Rehearsal, error) {
+	return s.RehearsalWithin(ctx, apps, func(int) error { return nil })
+}
+
+// RehearsalWithin is Rehearsal with a budget. It tells charge how many bytes each record takes, and stops if that fails.
+func (s *Store) RehearsalWithin(ctx context.Context, apps []string, charge func(size int) error) (r model.Rehearsal, err error) {
 	r.Charge = charge
 	if r.Fleet, err = s.fleet(ctx); err != nil {
 		return r, err

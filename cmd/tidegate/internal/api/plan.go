@@ -67,7 +67,7 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) {
 		tooMuchToPlan(w, fmt.Errorf("there are %d documents about %d apps, and the limits are %d and %d", len(documents), len(apps), maxPlanDocuments, maxPlanApps))
 		return
 	}
-	rehearsal, err := s.Store.Rehearsal(r.Context(), slices.Collect(maps.Keys(apps)), memory.charge)
+	rehearsal, err := s.Store.RehearsalWithin(r.Context(), slices.Collect(maps.Keys(apps)), memory.charge)
 	if errors.Is(err, errPlanTooLarge) || errors.Is(err, errPlansBusy) {
 		tooMuchToPlan(w, err)
 		return
