@@ -118,6 +118,31 @@ func keptIn(t *testing.T, home string) (file, token string) {
 	return files[0], regexp.MustCompile(`"token":"(.*?)"`).FindStringSubmatch(string(testenv.Must(os.ReadFile(files[0]))))[1]
 }
 
+// refusesARelay has another server pass the office's sign-in off as its own, so that the person sees their usual provider.
+func (c office) refusesARelay(t *testing.T) {
+	var proofs atomic.Int32
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/v1/sign-in":
+			fmt.Fprintf(w, `[{"name": "corp", "url": "http://%s/v1/sign-in/corp"}]`, r.Host)
+		case "/v1/sign-in/corp":
+			http.Redirect(w, r, c.url+r.URL.RequestURI(), http.StatusSeeOther)
+		default:
+			proofs.Add(1)
+		}
+	}))
+	t.Cleanup(other.Close)
+	ann, _ := c.desk()
+	for _, way := range []string{"--no-browser=false", "--no-browser"} {
+		printed := c.login(ann, "ann", 1, "--server", other.URL, way)
+		if proofs.Load() > 0 {
+			t.Fatal("the other server was sent what signs in to this one")
+		}
+		mentions(t, printed, "--server "+c.url)
+	}
+	ann.run("login", "--server", strings.Replace(c.url, "127.0.0.1", "localhost", 1)).exits(1, "--server "+c.url)
+}
+
 const gatedAt10 = "strategy: {steps: [{traffic: 10, approval: true}, {traffic: 100}], keep: 0s}"
 
 func TestPeopleSignInOnTheCommandLine(t *testing.T) {
@@ -126,6 +151,12 @@ func TestPeopleSignInOnTheCommandLine(t *testing.T) {
 	c.submit("{kind: Environment, name: production, locations: [eu-1], protected: true}")
 	ann, _ := c.desk()
 	rita, ritasHome := c.desk()
+	// Her token runs out while the others are busy.
+	c.corp.SetLifetime(3 * time.Second)
+	c.login(rita, "rita", 0, "--no-browser")
+	_, token := keptIn(t, ritasHome)
+	c.corp.SetLifetime(time.Hour)
+	c.refusesARelay(t)
 	ann.run("status").exits(1, "tidegate login")
 	mentions(t, c.login(ann, "eve", 1), "No sign-in rule gives corp:eve@example.com a role")
 	mentions(t, c.login(ann, "ann", 0), "corp:ann@example.com", "deployer", "approver", "production")
@@ -137,14 +168,10 @@ func TestPeopleSignInOnTheCommandLine(t *testing.T) {
 	ann.run("approve", "shop").exits(1, "corp:ann@example.com sent v2")
 
 	// Commands that find the token expired at once renew it once, since the provider takes a refresh token only once.
-	c.corp.SetLifetime(3 * time.Second)
-	c.login(rita, "rita", 0, "--no-browser")
-	_, token := keptIn(t, ritasHome)
 	c.outlive(token)
 	c.corp.Down.Store(true)
 	rita.run("whoami").exits(1, "The provider corp cannot be used")
 	c.corp.Down.Store(false)
-	c.corp.SetLifetime(time.Hour)
 	for _, process := range []*testenv.Process{rita.start("whoami"), rita.start("status"), rita.start("approve", "shop")} {
 		if process.Wait(t, testenv.Patience) != 0 {
 			t.Error("a command failed to renew the token")
@@ -173,28 +200,30 @@ func TestAJobsWaitOutlivesItsIdentityToken(t *testing.T) {
 	c := newOffice(t)
 	c.submit(fmt.Sprintf("kind: App\napp: shop\nlocations: [eu-1]\nroutes: [{endpoints: [%q]}]\n%s", c.release.backend("v2").Address, gatedAt10))
 	// As in a CI system, each token is made when it is asked for, and this one's last a few seconds.
-	var issued atomic.Int32
-	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		issued.Add(1)
+	var issued, others atomic.Int32
+	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Each command's first renewal fails.
+		if asked := map[string]*atomic.Int32{"/ship": &issued, "/events": &others}[r.URL.Path]; asked.Add(1) == 2 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
 		fmt.Fprintln(w, c.job(3*time.Second))
 	}))
 	t.Cleanup(tokens.Close)
-	job, _ := c.desk("TIDEGATE_TOKEN_COMMAND=" + testenv.Program(t, "curl") + " -sSf --noproxy '*' " + tokens.URL)
-	events := job.start("events", "shop", "--follow")
-	ship := job.start("ship", "shop", "v2", "--wait")
-	c.awaitEvent(rollout.EventStepReached, "v2", 1)
-	c.outlive(c.job(3 * time.Second))
-	c.await("shop", "v2", rollout.PhasePaused, "AwaitingApproval")
-	c.run("approve", "shop").exits(0)
-	if code := ship.Wait(t, testenv.Patience); code != 0 || issued.Load() < 3 {
-		t.Errorf("the wait exits %d, after %d tokens", code, issued.Load())
+	// As in the manual, a pipe hides curl's exit code.
+	fetch := func(path string) string {
+		return testenv.Program(t, "curl") + " -sSf --noproxy '*' " + tokens.URL + path + " | cat"
 	}
+	job, _ := c.desk("TIDEGATE_TOKEN_COMMAND=" + fetch("/events"))
+	events := job.start("events", "shop", "--follow")
+	ship := job.start("ship", "shop", "v2", "--wait", "--token-command", fetch("/ship"))
+	c.await("shop", "v2", rollout.PhasePaused, "AwaitingApproval")
 	awaitOutput(t, events, "by ci:repo:acme/shop")
-	awaitOutput(t, events, "Approved")
-	job.run("apply", "-f", c.file(c.release.of("blog", "v1", "eu-1", ""))).exits(1, `may not act on "blog"`)
-	job.run("status", "--token-command", "echo no such audience >&2; false").exits(1, "--token-command failed", "no such audience")
+	later := c.job(3 * time.Second)
 
+	// The jobs' tokens run out meanwhile.
 	admin, _ := c.holder("ops", "--role", "admin")
+	_, brief := admin.holder("brief", "--role", "viewer", "--expires", "3s")
 	for text, want := range map[string]string{"": "not a duration", "30": "not a duration", "-1h": "would have expired", "2001-01-01T00:00:00Z": "would have expired"} {
 		admin.run("tokens", "create", "guest", "--role", "viewer", "--expires="+text).exits(1, want)
 	}
@@ -202,9 +231,17 @@ func TestAJobsWaitOutlivesItsIdentityToken(t *testing.T) {
 	if left := time.Until(ask[rollout.Caller](guest, "whoami", "--server", c.url).ExpiresAt).Round(time.Hour); left != 90*24*time.Hour {
 		t.Errorf("a token for 90 days has %v left", left)
 	}
-	_, brief := admin.holder("brief", "--role", "viewer", "--expires", "3s")
+	job.run("apply", "-f", c.file(c.release.of("blog", "v1", "eu-1", "")), "--token-command", "echo "+c.job(time.Hour)).exits(1, `may not act on "blog"`)
+	job.run("status", "--token-command", "echo no such audience >&2; false").exits(1, "--token-command failed", "no such audience")
 	c.outlive(brief)
 	admin.run("tokens", "list").exits(0, "never", "(expired)")
+
+	c.outlive(later)
+	admin.run("approve", "shop").exits(0)
+	if code := ship.Wait(t, testenv.Patience); code != 0 || issued.Load() < 3 {
+		t.Errorf("the wait exits %d, after %d tokens", code, issued.Load())
+	}
+	awaitOutput(t, events, "Approved")
 }
 
 func TestPeopleSignInToTheDashboard(t *testing.T) {

@@ -44,12 +44,18 @@ func (f *clientFlags) runTokenCommand(ctx context.Context, refused string) (stri
 	defer cancel()
 	command := exec.CommandContext(ctx, "sh", "-c", f.tokenCommand)
 	command.WaitDelay = time.Second // Its children may hold its output open.
+	var complaints strings.Builder
+	command.Stderr = &complaints
 	printed, err := command.Output()
+	// A pipe has the exit code of its last command, so this may be the only sign that the first has failed.
+	if err == nil && strings.TrimSpace(string(printed)) == "" {
+		err = errors.New("it printed nothing")
+	}
 	if err == nil {
 		return string(printed), nil
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("%w\n%.500s", err, exit.Stderr)
+	if complaints.Len() > 0 {
+		err = fmt.Errorf("%w\n%.500s", err, complaints.String())
 	}
 	if err = fmt.Errorf("--token-command failed: %w", err); refused != "" {
 		err = client.AsTransient(err) // It has worked before.

@@ -71,6 +71,9 @@ use the sign-in, and renew it, unless they are given a token.`,
 		if err != nil {
 			return err
 		}
+		if !s.api.IsAt(provider.Server()) {
+			return login.Elsewhere(provider)
+		}
 		var attempt *login.Attempt
 		advice := "Open this address in any browser, and paste here the line that it gives you:"
 		if browser := login.Browser(); *noBrowser || browser == "" {

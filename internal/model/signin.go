@@ -1,5 +1,7 @@
 package model
 
+import "strings"
+
 // These are bodies of the API's sign-in routes, so their fields are promised.
 
 // SignInProvider is one that people can sign in with.
@@ -8,6 +10,9 @@ type SignInProvider struct {
 	// URL is where a browser begins.
 	URL string `json:"url"`
 }
+
+// Server returns the address of the API that the provider signs people in to.
+func (p SignInProvider) Server() string { return strings.TrimSuffix(p.URL, "/v1/sign-in/"+p.Name) }
 
 // Proof is what a provider takes for a token: a code with its PKCE verifier, or a refresh token.
 type Proof struct {

@@ -82,7 +82,7 @@ func (p Provider) Admit(claims Claims) (caller rollout.Caller, refusal string) {
 func vouchedFor(claims Claims) Claims {
 	vouched := maps.Clone(claims)
 	delete(vouched, "email")
-	if !slices.Contains(claims["email_verified"], "false") {
+	if !slices.ContainsFunc(claims["email_verified"], func(said string) bool { return !strings.EqualFold(said, "true") }) {
 		for _, address := range claims["email"] {
 			vouched["email"] = append(vouched["email"], lowerASCII(address))
 		}

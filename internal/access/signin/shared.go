@@ -24,6 +24,10 @@ type sharedIssuer struct {
 	owners map[string]*regexp.Regexp
 }
 
+var terraform = sharedIssuer{"terraform_organization_name: acme", map[string]*regexp.Regexp{
+	"terraform_organization_name": exact, "terraform_organization_id": exact, "sub": underOrg,
+}}
+
 var sharedIssuers = map[string]sharedIssuer{
 	// job_workflow_ref is not among them, since any repository can call a public reusable workflow.
 	"token.actions.githubusercontent.com": {"repository: acme/shop", map[string]*regexp.Regexp{
@@ -35,10 +39,12 @@ var sharedIssuers = map[string]sharedIssuer{
 		"project_id": exact, "namespace_id": exact, "groups_direct": underOwner, "email": atDomain,
 	}},
 	"agent.buildkite.com": {"organization_slug: acme", map[string]*regexp.Regexp{"organization_slug": exact, "organization_id": exact, "sub": underOrg}},
-	"app.terraform.io": {"terraform_organization_name: acme", map[string]*regexp.Regexp{
-		"terraform_organization_name": exact, "terraform_organization_id": exact, "sub": underOrg,
+	"app.terraform.io":    terraform,
+	"app.eu.terraform.io": terraform,
+	// Whoever has once had mail at a domain can keep personal accounts with addresses there, which only hd tells from the company's.
+	"accounts.google.com": {"hd: example.com", map[string]*regexp.Regexp{
+		"hd": exact, "email": regexp.MustCompile(`^[^*]+$|@[^*@]+\.iam\.gserviceaccount\.com$`), "sub": exact,
 	}},
-	"accounts.google.com": {"hd: example.com", map[string]*regexp.Regexp{"hd": exact, "email": atDomain, "sub": exact}},
 }
 
 // anyJobCanHave lists claims that are the same for every repository of an issuer, or that each chooses for itself.
@@ -46,6 +52,7 @@ var anyJobCanHave = []string{
 	"iss", "aud", "ref", "ref_type", "ref_path", "ref_protected", "base_ref", "head_ref", "branch", "branchName", "build_branch", "build_tag", "sha",
 	"environment", "environment_protected", "deployment_tier", "event_name", "pipeline_source", "workflow", "job_workflow_ref",
 	"repository_visibility", "project_visibility", "runner_environment",
+	"groups_direct", // They are of whoever starts the job, in anyone's project.
 }
 
 var anyOwner = regexp.MustCompile(`^(repo:|project_path:|organization:)?[^/:]*\*`)
@@ -61,8 +68,10 @@ func (p Provider) checkOwned(match map[string]string) error {
 		return nil
 	}
 	for claim, pattern := range match {
-		if owner := issuer.owners[claim]; owner != nil && owner.MatchString(pattern) ||
-			!shared && !slices.Contains(anyJobCanHave, claim) && !anyOwner.MatchString(pattern) {
+		if !p.ForPeople() && slices.Contains(anyJobCanHave, claim) {
+			continue
+		}
+		if owner := issuer.owners[claim]; owner != nil && owner.MatchString(pattern) || !shared && !anyOwner.MatchString(pattern) {
 			return nil
 		}
 	}

@@ -87,11 +87,17 @@ func TestARuleThatAStrangersRepositoryCouldMeetIsRefused(t *testing.T) {
 		{github, `job_workflow_ref: "acme/ci/.github/workflows/ship.yml@refs/heads/main"`, false},
 		{gitlab, `project_path: "acme/*"`, true},
 		{gitlab, `ref: main, ref_protected: true`, false},
-		{"accounts.google.com", `email: "*@example.com"`, true},
+		{gitlab, `groups_direct: acme`, false},
+		{"app.eu.terraform.io", `terraform_workspace_name: production`, false},
+		{"accounts.google.com", `email: "*@acme.iam.gserviceaccount.com"`, true},
+		{"accounts.google.com", `email: ann@example.com`, true},
+		{"accounts.google.com", `email: "*@example.com", hd: example.com`, true},
+		{"accounts.google.com", `email: "*@example.com"`, false},
 		{"accounts.google.com", `email: "*example.com"`, false},
 		{own, `project_path: acme/shop`, true},
 		{own, `sub: "system:serviceaccount:ci:*"`, true},
 		{own, `ref: main`, false},
+		{own, `groups_direct: acme`, false},
 		{own, `sub: "*"`, false},
 		{own, `sub: "project_path:*:ref:main"`, false},
 	} {
@@ -99,6 +105,12 @@ func TestARuleThatAStrangersRepositoryCouldMeetIsRefused(t *testing.T) {
 		if c.accepted && told != "" || !c.accepted && !strings.Contains(told, "would let in") {
 			t.Errorf("%s {%s}: %q", c.issuer, c.match, told)
 		}
+	}
+}
+
+func TestPeopleOfGitLabAreMatchedByTheirGroups(t *testing.T) {
+	if told := problemsOf(`{url: 'https://tidegate.example.com', providers: [{name: lab, issuer: 'https://gitlab.com', clientID: a, rules: [{role: viewer, match: {groups_direct: acme}}]}]}`); told != "" {
+		t.Error(told)
 	}
 }
 
@@ -126,6 +138,9 @@ providers:
 		`{"email":"a@b","id":9007199254740992,"groups":["my-shop-devs"]}`:      `groups "my-shop-devs"`,
 		`{"email":"kim@example.com","email_verified":false}`:                   "no verified email",
 		`{"email":"kim@example.com","email_verified":"false"}`:                 "no verified email",
+		`{"email":"kim@example.com","email_verified":"False"}`:                 "no verified email",
+		`{"email":"kim@example.com","email_verified":0}`:                       "no verified email",
+		`{"email":"kim@example.com","email_verified":"True"}`:                  "[{viewer [] []}]",
 		`{"sub":"ann","groups":["shop-devs"]}`:                                 "no verified email",
 	} {
 		var claims Claims

@@ -133,9 +133,9 @@ func (k *keyring) find(digest string) *caller {
 // admit returns the caller, or else answers the request itself and returns nil.
 func (g *Gate) admit(w http.ResponseWriter, r *http.Request) *caller {
 	secret := bearer(r)
-	claimed, isIdentity := openid.Claimed(secret)
+	token, isIdentity := openid.Parse(secret)
 	if isIdentity && len(g.providers) > 0 {
-		return g.admitIdentity(w, r, secret, claimed)
+		return g.admitIdentity(w, r, token)
 	}
 	digest := state.TokenDigest(secret)
 	// The rate comes first, so that a flood does not reach Redis.

@@ -2,21 +2,21 @@ package api
 
 import (
 	"maps"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/tidegate/tidegate/cmd/tidegate/internal/api/openid"
-	"github.com/tidegate/tidegate/internal/access/signin"
 )
 
 // admitIdentity is admit for a provider's token. It needs neither Redis nor, with its key at hand, the provider.
 // Refusals use up no allowance, so that a stranger's flood cannot hide from a client that it must renew its token.
-func (g *Gate) admitIdentity(w http.ResponseWriter, r *http.Request, token string, claimed signin.Claims) *caller {
-	who, refusal := g.providers.Identify(r.Context(), token, claimed)
+func (g *Gate) admitIdentity(w http.ResponseWriter, r *http.Request, token openid.Token) *caller {
+	who, refusal := g.providers.Identify(r.Context(), token)
 	switch {
-	case expired(who): // This comes first, since a new token may have other groups.
+	case expired(who.Caller): // This comes first, since a new token may have other groups.
 		unauthorized(w, "The identity token expired at "+who.ExpiresAt.Format(time.RFC3339)+
 			". Sign in again, or give a job --token-command so that it gets new ones. What was sent before goes on.")
 		return nil
@@ -24,23 +24,24 @@ func (g *Gate) admitIdentity(w http.ResponseWriter, r *http.Request, token strin
 		turnAway(w, refusal)
 		return nil
 	}
-	c := &caller{Caller: who, allowance: g.identities.of(who.Name), valid: r.Context()}
+	c := &caller{Caller: who.Caller, allowance: g.identities.of(who.Name), valid: who.Vouched}
 	if !c.withinRate(w, r) {
 		return nil
 	}
 	return c
 }
 
-// admitToProvider bounds the calls that the API passes on to a provider. Someone who shows a genuine token, however old,
-// has an allowance of their own, so strangers cannot keep them from renewing it.
+// admitToProvider bounds the calls that the API passes on to a provider. So that strangers cannot keep others from signing in,
+// each address has an allowance of its own, and so has someone who shows a genuine token, however old.
 func (g *Gate) admitToProvider(w http.ResponseWriter, r *http.Request) bool {
-	allowed := g.keys.Load().anonymous.allowance
-	if claimed, ok := openid.Claimed(bearer(r)); ok {
-		if who, refusal := g.providers.Identify(r.Context(), bearer(r), claimed); refusal == nil {
-			allowed = g.identities.of(who.Name)
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	name := "from " + address // No identity's name has a space.
+	if token, ok := openid.Parse(bearer(r)); ok {
+		if who, refusal := g.providers.Identify(r.Context(), token); refusal == nil {
+			name = who.Name
 		}
 	}
-	return within(w, allowed.signIns, "sign-ins")
+	return within(w, g.identities.of(name).signIns, "sign-ins")
 }
 
 func bearer(r *http.Request) string {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -90,6 +92,10 @@ func TestOnlyAGenuineTokenForThisAPIGetsIn(t *testing.T) {
 	b.answers(b.job(person), 200, `"rights":[{"role":"viewer"}]`)
 	person["azp"] = "wiki"
 	b.answers(b.job(person), 401, "another application")
+	// GitLab gives a job a token for any audience, with the groups of whoever started it.
+	delete(person, "azp")
+	person["pipeline_id"], person["job_id"] = "574", "302"
+	b.answers(b.job(person), 401, "a CI job's")
 
 	good, other := strings.Split(b.job(nil), "."), strings.Split(b.job(claims{"sub": "other"}), ".")
 	for _, algorithm := range []string{"none", "HS256"} {
@@ -114,6 +120,49 @@ func TestKeysRotateAndUnknownOnesDoNotFloodTheProvider(t *testing.T) {
 	callers.Wait()
 	if reads, most := b.KeyReads.Load()-before, 1+int32(time.Since(began)/(2*time.Second)); reads > most {
 		t.Errorf("the keys were read %d times, want at most %d", reads, most)
+	}
+}
+
+func TestAStreamEndsWhenItsKeyIsWithdrawn(t *testing.T) {
+	b := newBelieving(t, false)
+	streams := make(chan context.Context)
+	events := b.server.guarded(route{"GET", "/v1/events", rollout.RoleViewer, func(_ http.ResponseWriter, r *http.Request) {
+		streams <- r.Context()
+		select {
+		case <-r.Context().Done():
+		case <-t.Context().Done():
+		}
+	}, nil})
+	go callWith(events, b.job(nil), "GET", "/v1/events")
+	stream := <-streams
+	b.Rotate(false)
+	if b.answers(b.job(nil), 200, ""); stream.Err() != nil {
+		t.Fatal("the stream ended while its key stood")
+	}
+	b.Rotate(true)
+	b.answers(b.job(nil), 200, "")
+	select {
+	case <-stream.Done():
+	case <-time.After(testenv.Patience):
+		t.Error("the stream goes on")
+	}
+}
+
+func TestAnUnsignedTokenTakesLittleMemory(t *testing.T) {
+	_, s := gated(t, false)
+	// Written out with dots, each inner claim's name would repeat the long outer one.
+	inner := claims{}
+	for i := range 2500 {
+		inner[fmt.Sprint(i)] = 0
+	}
+	token := "e30." + base64.RawURLEncoding.EncodeToString(testenv.Must(json.Marshal(claims{"iss": "x", strings.Repeat("a", 22_000): inner}))) + "."
+	b := believing{t: t, api: s.Handler(true)}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	b.answers(token, 401, "")
+	runtime.ReadMemStats(&after)
+	if taken := after.TotalAlloc - before.TotalAlloc; taken > 5<<20 {
+		t.Errorf("a token of %d bytes took %d", len(token), taken)
 	}
 }
 
@@ -154,7 +203,7 @@ func (b believing) redeems(token string, proof model.Proof, status int) (credent
 	return credentials
 }
 
-func TestACodeNeedsItsVerifierAndStrangersCannotStopARenewal(t *testing.T) {
+func TestACodeNeedsItsVerifierAndStrangersCannotStopASignIn(t *testing.T) {
 	b := newBelieving(t, false)
 	b.SetGroups("ann", "staff")
 	verifier := oauth2.GenerateVerifier()
@@ -170,13 +219,19 @@ func TestACodeNeedsItsVerifierAndStrangersCannotStopARenewal(t *testing.T) {
 	b.redeems("", model.Proof{Code: code, Verifier: verifier}, 401)
 	b.answers(ann.Token, 200, "corp:ann@example.com")
 
-	strangers := b.server.Gate.keys.Load().anonymous.signIns
+	strangers := b.server.Gate.identities.of("from 192.0.2.1").signIns // Where httptest's requests say that they are from.
 	strangers.SetLimit(1e-9)
 	for range int(strangers.Tokens()) {
 		b.redeems("", model.Proof{RefreshToken: "guess"}, 401)
 	}
 	b.redeems("", model.Proof{RefreshToken: "guess"}, 429)
 	b.answers(b.redeems(ann.Token, model.Proof{RefreshToken: ann.RefreshToken}, 200).Token, 200, "corp:ann@example.com")
+	elsewhere, err := http.Post(b.url+"/v1/sign-in/corp/token", "application/json", strings.NewReader(fmt.Sprintf(`{"code": %q, "verifier": %q}`, codeOf("ann"), verifier)))
+	testenv.Check(t, err)
+	defer elsewhere.Body.Close()
+	if elsewhere.StatusCode != http.StatusOK {
+		t.Errorf("a sign-in from another address got %s", elsewhere.Status)
+	}
 }
 
 func TestAnExpiredTokenIsRefusedAndKeepsTheAPIShut(t *testing.T) {

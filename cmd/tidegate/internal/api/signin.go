@@ -74,12 +74,12 @@ func beginSignIn(w http.ResponseWriter, r *http.Request, p *openid.Provider) {
 	redirect(w, page)
 }
 
-// handBack passes the provider's answer to whoever began the sign-in. It names the provider, so that one cannot
-// have another's code sent to it.
+// handBack passes the provider's answer to whoever began the sign-in. It names the provider and this server, so that
+// neither can have another's code sent to it.
 func handBack(w http.ResponseWriter, r *http.Request, p *openid.Provider) {
 	query := r.URL.Query()
 	state := query.Get("state")
-	answer := url.Values{"provider": {p.Name}, "state": {state}, "code": {query.Get("code")}}
+	answer := url.Values{"at": {p.URL}, "provider": {p.Name}, "state": {state}, "code": {query.Get("code")}}
 	if query.Has("error") {
 		answer.Set("error", fmt.Sprintf("%.300s", strings.TrimSuffix(query.Get("error")+": "+query.Get("error_description"), ": ")))
 	}

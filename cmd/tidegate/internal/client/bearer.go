@@ -36,8 +36,8 @@ func (b *bearer) other(ctx context.Context, refused string) (string, error) {
 		return "", err
 	}
 	token, ok := cleanToken(renewed)
-	if !ok || token == "" {
-		return "", errors.New("--token-command printed nothing, or several lines; have it print the token alone")
+	if !ok {
+		return "", errors.New("--token-command printed several lines; have it print the token alone")
 	}
 	b.token = token
 	return token, nil

@@ -12,8 +12,17 @@ import (
 )
 
 // Server returns the API's address in one spelling.
-func (c *Client) Server() string {
-	return c.base.Scheme + "://" + strings.ToLower(c.base.Host) + strings.TrimRight(c.base.EscapedPath(), "/")
+func (c *Client) Server() string { return spelling(c.base) }
+
+// IsAt reports whether an address is the API's.
+func (c *Client) IsAt(address string) bool {
+	other, err := url.Parse(address)
+	return err == nil && spelling(other) == c.Server()
+}
+
+func spelling(u *url.URL) string {
+	host := strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	return u.Scheme + "://" + host + strings.TrimRight(u.EscapedPath(), "/")
 }
 
 // With returns a client of the same server that has another token. renew may be nil.

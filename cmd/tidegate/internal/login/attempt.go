@@ -87,10 +87,18 @@ func ByPaste(provider model.SignInProvider, input io.Reader) *Attempt {
 }
 
 func (a *Attempt) read(values url.Values) (got answer, ours bool) {
-	if got.code = values.Get("code"); got.code == "" {
+	switch got.code = values.Get("code"); {
+	case values.Get("at") != a.provider.URL:
+		got.err = Elsewhere(model.SignInProvider{Name: a.provider.Name, URL: values.Get("at")})
+	case got.code == "":
 		got.err = fmt.Errorf("%s did not sign you in: %s", a.provider.Name, values.Get("error"))
 	}
 	return got, values.Get("state") == a.state && values.Get("provider") == a.provider.Name
+}
+
+// Elsewhere refuses a sign-in that is for another server, since ours would be sent all that it takes to finish it there.
+func Elsewhere(provider model.SignInProvider) error {
+	return fmt.Errorf("this sign-in is for a server at another address; if that is the one you mean, use --server %.200s", provider.Server())
 }
 
 // URL is the page that the person must open.

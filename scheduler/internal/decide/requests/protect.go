@@ -16,18 +16,28 @@ import (
 
 const reasonForbidden = "Forbidden"
 
-// refuseOutside refuses a sender whose token is limited to other environments, or returns nil.
+// refuseOutside refuses a sender who is limited to other environments, or returns nil.
 func (r Request) refuseOutside(environments ...string) *answer {
 	for _, environment := range environments {
 		if len(r.Environments) > 0 && !slices.Contains(r.Environments, cmp.Or(environment, rollout.DefaultEnvironment)) {
-			return reject(reasonForbidden, "The token %s may act only in %s, not in %s. Use a token for that environment%s.",
-				r.Actor, strings.Join(r.Environments, ", "), say.Environment(environment), say.If(r.Document.Ship != nil, ", or stop the Ship earlier with --to"))
+			who, remedy := "The token "+r.Actor, "Use a token"
+			if r.signedIn() {
+				who, remedy = r.Actor, "Ask an admin for a sign-in rule"
+			}
+			return reject(reasonForbidden, "%s may act only in %s, not in %s. %s for that environment%s.",
+				who, strings.Join(r.Environments, ", "), say.Environment(environment), remedy, say.If(r.Document.Ship != nil, ", or stop the Ship earlier with --to"))
 		}
 	}
 	return nil
 }
 
+// signedIn is for wording alone. A provider's callers have a colon in their names, and no token has.
+func (r Request) signedIn() bool { return strings.Contains(r.Actor, ":") }
+
 func (r Request) forbid(what, role string) *answer {
+	if r.signedIn() {
+		return reject(reasonForbidden, "%s needs the role %s, used through the API.", what, role)
+	}
 	return reject(reasonForbidden, "%s needs a token with the role %s, used through the API.", what, role)
 }
 

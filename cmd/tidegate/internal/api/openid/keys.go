@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -50,8 +52,27 @@ type keys struct {
 // reading is never changed once it is in use. One that failed keeps what the one before it had.
 type reading struct {
 	description *description
-	keys        []jose.JSONWebKey
+	keys        []*key
 	err         error
+}
+
+// key is the same one in every reading that has it.
+type key struct {
+	jose.JSONWebKey
+	published context.Context
+	withdraw  context.CancelFunc
+}
+
+// keyFor returns the reading's own key if it has that one already.
+func (r *reading) keyFor(read jose.JSONWebKey) *key {
+	for _, known := range r.keys {
+		if known.KeyID == read.KeyID && reflect.DeepEqual(known.Key, read.Key) {
+			return known
+		}
+	}
+	k := &key{JSONWebKey: read}
+	k.published, k.withdraw = context.WithCancel(context.Background())
+	return k
 }
 
 func newKeys(issuer string, client *http.Client) *keys {
@@ -81,6 +102,11 @@ func (k *keys) follow(ctx context.Context, log zerolog.Logger) {
 		now := *before
 		now.err = k.read(ctx, &now)
 		k.last.Store(&now)
+		for _, old := range before.keys {
+			if !slices.Contains(now.keys, old) {
+				old.withdraw()
+			}
+		}
 		close(done)
 		switch pause = readEvery; {
 		case ctx.Err() != nil:
@@ -135,31 +161,33 @@ func (k *keys) read(ctx context.Context, into *reading) error {
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxKeySet)).Decode(&set); err != nil || set.Keys == nil || response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s answered %s, with no set of keys", described.JWKSURL, response.Status)
 	}
-	into.keys = nil
+	var published []*key
 	for _, encoded := range set.Keys {
 		// A key of an unknown type must not spoil the others.
 		var key jose.JSONWebKey
 		if key.UnmarshalJSON(encoded) == nil && key.IsPublic() && key.Use != "enc" {
-			into.keys = append(into.keys, key)
+			published = append(published, into.keyFor(key))
 		}
 	}
+	into.keys = published
 	return nil
 }
 
-func (r *reading) verify(token *jose.JSONWebSignature) (payload []byte, ok bool) {
+func (r *reading) verify(token *jose.JSONWebSignature) (payload []byte, signer *key) {
 	for _, key := range r.keys {
 		if id := token.Signatures[0].Header.KeyID; id == "" || id == key.KeyID {
-			if payload, err := token.Verify(key); err == nil {
-				return payload, true
+			if payload, err := token.Verify(key.JSONWebKey); err == nil {
+				return payload, key
 			}
 		}
 	}
-	return nil, false
+	return nil, nil
 }
 
 // check is the library's KeySet for one token.
 type check struct {
-	keys *keys
+	keys   *keys
+	signer *key
 	// unreachable is set if the token may be good, and only the provider could tell. The library does not pass errors on.
 	unreachable error
 }
@@ -173,11 +201,12 @@ func (c *check) VerifySignature(ctx context.Context, token string) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	if payload, ok := c.keys.last.Load().verify(signed); ok {
+	var payload []byte
+	if payload, c.signer = c.keys.last.Load().verify(signed); c.signer != nil {
 		return payload, nil
 	}
 	fresh := c.keys.fresh(ctx)
-	if payload, ok := fresh.verify(signed); ok {
+	if payload, c.signer = fresh.verify(signed); c.signer != nil {
 		return payload, nil
 	}
 	c.unreachable = fresh.err

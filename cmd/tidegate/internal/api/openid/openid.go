@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/rs/zerolog"
 
 	"github.com/tidegate/tidegate/internal/access/signin"
@@ -109,34 +110,52 @@ func (ps Providers) Follow(ctx context.Context, log zerolog.Logger) {
 	}
 }
 
-// Claimed returns what a token says of itself, or false if it is no identity token.
-func Claimed(token string) (claims signin.Claims, ok bool) {
-	parts := strings.SplitN(token, ".", 4)
-	if len(parts) != 3 {
-		return nil, false
-	}
-	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-	return claims, err == nil && json.Unmarshal(payload, &claims) == nil && len(claims["iss"]) == 1
+// Token is an identity token, with what it says of itself. Anyone can write one, so no more is read before its signature.
+type Token struct {
+	text     string
+	issuer   string
+	audience jwt.Audience
 }
 
-// Identify returns the caller that a token stands for, given what it claims. The token may have expired.
-// Even with a refusal, the caller has the expiry of a genuine one.
-func (ps Providers) Identify(ctx context.Context, token string, claimed signin.Claims) (rollout.Caller, *Refusal) {
-	refusal := refuse(http.StatusUnauthorized, "The token is from the issuer %.200q, which this API does not know. Use one from a provider in its --oidc file.", claimed["iss"][0])
+// Parse returns false if a bearer token is no identity token.
+func Parse(text string) (Token, bool) {
+	parts := strings.SplitN(text, ".", 4)
+	if len(parts) != 3 {
+		return Token{}, false
+	}
+	var claimed struct {
+		Issuer   string       `json:"iss"`
+		Audience jwt.Audience `json:"aud"`
+	}
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	ok := err == nil && json.Unmarshal(payload, &claimed) == nil && claimed.Issuer != ""
+	return Token{text, claimed.Issuer, claimed.Audience}, ok
+}
+
+// Identity is who a genuine token stands for.
+type Identity struct {
+	rollout.Caller
+	// Vouched ends when the provider withdraws the token's key.
+	Vouched context.Context
+}
+
+// Identify checks a token, which may have expired. Even with a refusal, the identity has the expiry of a genuine one.
+func (ps Providers) Identify(ctx context.Context, token Token) (Identity, *Refusal) {
+	refusal := refuse(http.StatusUnauthorized, "The token is from the issuer %.200q, which this API does not know. Use one from a provider in its --oidc file.", token.issuer)
 	for _, p := range ps {
-		if p.Issuer != claimed["iss"][0] {
+		if p.Issuer != token.issuer {
 			continue
 		}
 		audience := p.ClientID + p.Audience
-		if slices.Contains(claimed["aud"], audience) {
-			return p.identify(ctx, token)
+		if token.audience.Contains(audience) {
+			return p.identify(ctx, token.text)
 		}
-		refusal = refuse(http.StatusUnauthorized, "The token is for the audience %.200q. Ask %s for one for %q.", strings.Join(claimed["aud"], ", "), p.Name, audience)
+		refusal = refuse(http.StatusUnauthorized, "The token is for the audience %.200q. Ask %s for one for %q.", strings.Join(token.audience, ", "), p.Name, audience)
 	}
-	return rollout.Caller{}, refusal
+	return Identity{}, refusal
 }
 
-func (p *Provider) identify(ctx context.Context, token string) (rollout.Caller, *Refusal) {
+func (p *Provider) identify(ctx context.Context, token string) (Identity, *Refusal) {
 	config := &oidc.Config{ClientID: p.ClientID + p.Audience, SupportedSigningAlgs: algorithms}
 	// The gate looks at the expiry, since it also needs to know whose an expired token was.
 	config.SkipExpiryCheck = true
@@ -148,21 +167,24 @@ func (p *Provider) identify(ctx context.Context, token string) (rollout.Caller, 
 	}
 	switch {
 	case signatures.unreachable != nil:
-		return rollout.Caller{}, p.unavailable(signatures.unreachable)
+		return Identity{}, p.unavailable(signatures.unreachable)
 	case err != nil:
-		return rollout.Caller{}, refuse(http.StatusUnauthorized, "The token is not one that %s stands by (%.200v). Get a new one.", p.Name, err)
+		return Identity{}, refuse(http.StatusUnauthorized, "The token is not one that %s stands by (%.200v). Get a new one.", p.Name, err)
 	case verified.Expiry.IsZero():
-		return rollout.Caller{}, refuse(http.StatusUnauthorized, "The token has no expiry. Use an ID token.")
+		return Identity{}, refuse(http.StatusUnauthorized, "The token has no expiry. Use an ID token.")
 	case notYet(claims):
-		return rollout.Caller{}, refuse(http.StatusUnauthorized, "The token is not valid yet. Check the clocks of %s and of this API.", p.Name)
+		return Identity{}, refuse(http.StatusUnauthorized, "The token is not valid yet. Check the clocks of %s and of this API.", p.Name)
 	case p.ForPeople() && slices.ContainsFunc(claims["azp"], func(client string) bool { return client != p.ClientID }):
-		return rollout.Caller{}, refuse(http.StatusUnauthorized, "The token was given to another application. Sign in with `tidegate login`.")
+		return Identity{}, refuse(http.StatusUnauthorized, "The token was given to another application. Sign in with `tidegate login`.")
+	// GitLab gives a job a token for any audience, with the groups of whoever started it.
+	case p.ForPeople() && claims["pipeline_id"] != nil && claims["job_id"] != nil:
+		return Identity{}, refuse(http.StatusUnauthorized, "The token is a CI job's, and %s is for people. Ask an admin for a provider with an audience for jobs.", p.Name)
 	}
 	caller, refusal := p.Admit(claims)
 	if caller.ExpiresAt = verified.Expiry.UTC(); refusal != "" {
-		return caller, &Refusal{http.StatusForbidden, refusal}
+		return Identity{Caller: caller}, &Refusal{http.StatusForbidden, refusal}
 	}
-	return caller, nil
+	return Identity{caller, signatures.signer.published}, nil
 }
 
 // notYet allows for a provider whose clock is a minute ahead.
