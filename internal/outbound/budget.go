@@ -22,7 +22,8 @@ const (
 // a goroutine or a clock, so waiting costs no memory and is never part of what is measured.
 //
 // A connection to a host that hangs cannot be taken back, so room is kept beforehand: an app that holds
-// some gets more only while three times as many stay free. An app that holds none needs only to fit.
+// some gets more only while three times as many stay free. An app that holds none must leave
+// as many as it takes, so that a few large ones cannot shut out all the smaller.
 type Budget struct {
 	size int
 	// gap is the time that each connection adds before an app that holds some gets more.
@@ -190,7 +191,7 @@ func (b *Budget) next() (least *holder) {
 	starved := false
 	for _, h := range b.queue {
 		switch w := h.waiters[0]; {
-		case h.held == 0 && w.need <= b.free:
+		case h.held == 0 && 2*w.need <= b.free:
 			return h
 		case h.held == 0 && w.passed >= b.size: // Small needs have gone past it for long enough.
 			return nil

@@ -41,6 +41,18 @@ func TestAppsWhoseHostsHangLeaveRoomForAnother(t *testing.T) {
 	}
 }
 
+func TestLargeAppsWhoseHostsHangLeaveRoomForASmallerOne(t *testing.T) {
+	for _, need := range []int{128, 256, 512} {
+		b := NewBudget(2048)
+		for i := range 50 {
+			takeNow(b, fmt.Sprint("hung-", i), need)
+		}
+		if takeNow(b, "shop", need/2) == nil {
+			t.Errorf("beside apps that hold %d each, only %d are free", need, b.free)
+		}
+	}
+}
+
 func TestEveryNeedIsMetWithinTheBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 64
