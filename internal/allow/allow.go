@@ -5,6 +5,7 @@ package allow
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -34,7 +35,8 @@ func ParseRange(text string) (netip.Prefix, error) {
 
 // Reach returns where a valid location lets rollouts go.
 func Reach(at rollout.Location) model.Reach {
-	reach := model.Reach{Admin: adminAddresses(at)}
+	var reach model.Reach
+	reach.Admin, reach.Routers = adminAddresses(at)
 	if at.Allow != nil {
 		for _, text := range at.Allow.Addresses {
 			p, _ := ParseRange(text) // It was checked at submission, and an invalid range holds no address.
@@ -44,20 +46,33 @@ func Reach(at rollout.Location) model.Reach {
 	return reach
 }
 
-// adminAddresses lists where a location's router and workloads take orders from anyone who connects.
-// A webhook with a token is left out: no rollout can get the token, and the host and port may serve other things too.
-func adminAddresses(at rollout.Location) (addresses []string) {
+// adminAddresses lists where a location's router and workloads take orders from anyone who connects, and the router's hosts.
+// A webhook with a token is left out of the first: no rollout can get the token, and the host and port may serve other things too.
+func adminAddresses(at rollout.Location) (addresses, routers []string) {
 	var routerHook *rollout.Webhook
 	if admin := kinds.Of(at).Admin; admin != nil {
 		addresses, routerHook = admin(at.Router)
 	}
+	for _, address := range slices.Concat(addresses, addressesOf(routerHook)) {
+		if host, _, err := net.SplitHostPort(address); err == nil {
+			routers = append(routers, host)
+		}
+	}
 	for _, hook := range []*rollout.Webhook{routerHook, cmp.Or(at.Workloads, &rollout.Workloads{}).Webhook} {
 		if hook != nil && hook.TokenEnv+hook.TokenFile == "" {
-			for _, text := range append([]string{hook.URL}, hook.URLs...) {
-				if text != "" {
-					addresses = append(addresses, AddressOf(text))
-				}
-			}
+			addresses = append(addresses, addressesOf(hook)...)
+		}
+	}
+	return addresses, routers
+}
+
+func addressesOf(hook *rollout.Webhook) (addresses []string) {
+	if hook == nil {
+		return nil
+	}
+	for _, text := range append([]string{hook.URL}, hook.URLs...) {
+		if text != "" {
+			addresses = append(addresses, AddressOf(text))
 		}
 	}
 	return addresses

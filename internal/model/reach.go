@@ -12,6 +12,8 @@ type Reach struct {
 	Ranges []netip.Prefix `json:"ranges,omitempty"`
 	// Admin holds the host:port of servers that take orders from whoever can connect.
 	Admin []string `json:"admin,omitempty"`
+	// Routers holds the hosts of the location's router, to which a loopback address means themselves.
+	Routers []string `json:"routers,omitempty"`
 }
 
 // Permit says why an address is out of range, or returns nil. Clouds serve a machine's credentials

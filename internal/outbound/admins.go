@@ -16,7 +16,7 @@ import (
 const (
 	// AdminsTTL is how long the answer for an admin's name is used before it is asked for again.
 	AdminsTTL = 30 * time.Second
-	// adminLookupTime bounds all the lookups of one Set.
+	// adminLookupTime bounds each lookup, and the wait for all those of one Set.
 	adminLookupTime    = 5 * time.Second
 	adminLookupsAtOnce = 32
 )
@@ -33,8 +33,9 @@ type adminHost struct {
 	// machines is the last answer. It outlasts a resolver's trouble.
 	machines atomic.Pointer[[]netip.Addr]
 	askedAt  time.Time
-	// tried is closed once its first lookup has ended.
-	tried chan struct{}
+	// tried is closed once its first lookup has ended, or has been waited for long enough.
+	tried   <-chan struct{}
+	endWait context.CancelFunc
 }
 
 // Set replaces the addresses, which are host:port. It looks names up in the background, until ctx ends.
@@ -53,7 +54,8 @@ func (a *Admins) Set(ctx context.Context, addresses []string) {
 			h, known = a.hosts[name]
 		}
 		if !known {
-			h = &adminHost{tried: make(chan struct{})}
+			wait, endWait := context.WithTimeout(ctx, adminLookupTime)
+			h = &adminHost{tried: wait.Done(), endWait: endWait}
 		}
 		hosts[name], byPort[port] = h, append(byPort[port], h)
 		if time.Since(h.askedAt) < AdminsTTL {
@@ -64,9 +66,7 @@ func (a *Admins) Set(ctx context.Context, addresses []string) {
 			if found := machinesOf(ctx, name); len(found) > 0 {
 				h.machines.Store(&found)
 			}
-			if !known {
-				close(h.tried)
-			}
+			h.endWait()
 		}
 		if _, err := netip.ParseAddr(name); err == nil {
 			lookUp(ctx)
@@ -78,13 +78,14 @@ func (a *Admins) Set(ctx context.Context, addresses []string) {
 	go runLookups(ctx, lookups)
 }
 
+// runLookups gives each its own time, so that names which hang cannot leave those behind them unguarded.
 func runLookups(ctx context.Context, lookups []func(context.Context)) {
-	ctx, cancel := context.WithTimeout(ctx, adminLookupTime)
-	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(adminLookupsAtOnce)
 	for _, lookUp := range lookups {
 		group.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, adminLookupTime)
+			defer cancel()
 			lookUp(ctx)
 			return nil
 		})
@@ -92,7 +93,7 @@ func runLookups(ctx context.Context, lookups []func(context.Context)) {
 	_ = group.Wait() // Nothing above returns an error.
 }
 
-// Pending returns a channel for each name whose first lookup has yet to end, which closes it.
+// Pending returns a channel for each name whose first lookup is still worth waiting for, which is closed when it no longer is.
 func (a *Admins) Pending() (pending []<-chan struct{}) {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
@@ -133,27 +134,28 @@ func (d Dialer) GuardsPort(endpoint string) bool {
 
 // isAdmin reports whether an address may lead to an admin's listener, from the worker or from the location's router.
 func (d Dialer) isAdmin(ctx context.Context, address netip.AddrPort) bool {
-	pooled := d.pool.onPort(address.Port())
-	// To a router, a loopback address is its own machine.
-	relative := isRelative(address.Addr())
-	var meant []netip.Addr
+	var own []string
 	for _, admin := range d.reach.Admin {
-		switch host, port, isTCP := splitAdmin(admin); {
-		case !isTCP:
-		case port == address.Port():
-			if relative || slices.Contains(machinesOf(ctx, host), machineOf(address.Addr())) {
-				return true
-			}
-		case relative && len(pooled) > 0:
-			meant = append(meant, machinesOf(ctx, host)...)
+		if host, port, isTCP := splitAdmin(admin); isTCP && port == address.Port() {
+			own = append(own, host)
 		}
 	}
-	if len(pooled) == 0 {
+	pooled := d.pool.onPort(address.Port())
+	if len(own)+len(pooled) == 0 {
 		return false
 	}
-	meant = append(meant, machineOf(address.Addr()))
+	meant := []netip.Addr{machineOf(address.Addr())}
+	if isRelative(address.Addr()) { // To a router, that is its own machine.
+		for _, router := range d.reach.Routers {
+			if slices.Contains(own, router) {
+				return true
+			}
+			meant = append(meant, machinesOf(ctx, router)...)
+		}
+	}
+	isMeant := func(machine netip.Addr) bool { return slices.Contains(meant, machine) }
 	return slices.ContainsFunc(pooled, func(h *adminHost) bool {
 		machines := h.machines.Load()
-		return machines != nil && slices.ContainsFunc(*machines, func(m netip.Addr) bool { return slices.Contains(meant, m) })
-	})
+		return machines != nil && slices.ContainsFunc(*machines, isMeant)
+	}) || slices.ContainsFunc(own, func(host string) bool { return slices.ContainsFunc(machinesOf(ctx, host), isMeant) })
 }

@@ -2,9 +2,11 @@ package outbound
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/testenv"
@@ -18,7 +20,7 @@ func TestAPoolsAdminAddressesAreRefusedInEverySpelling(t *testing.T) {
 	for _, tried := range admins.Pending() {
 		<-tried
 	}
-	dialer := Guarding(admins).Within(model.Reach{Admin: []string{"192.0.2.9:9000"}})
+	dialer := Guarding(admins).Within(model.Reach{Admin: []string{"192.0.2.9:9000"}, Routers: []string{"192.0.2.9"}})
 	refused := []string{
 		"127.0.0.1:9001", "[::ffff:127.0.0.1]:9001", "0.0.0.0:9001", "[::]:9001", "[::1]:9001", "127.8.8.8:9001",
 		"192.0.2.1:9002", "[::ffff:c000:201]:9002", "[64:ff9b::c000:201]:9002", "192.0.2.2:9003", names.Set("alias.test", "192.0.2.2:9003"),
@@ -41,4 +43,26 @@ func TestAPoolsAdminAddressesAreRefusedInEverySpelling(t *testing.T) {
 	if _, err := dialer.Resolve(t.Context(), "127.0.0.1:9001"); err != nil {
 		t.Errorf("a deleted Location's address is still guarded: %v", err)
 	}
+}
+
+func TestNamesThatHangLeaveNoOtherAdminUnguarded(t *testing.T) {
+	names := testenv.UseNames(t)
+	var addresses []string
+	for i := range adminLookupsAtOnce {
+		addresses = append(addresses, fmt.Sprintf("hung-%d.test.:9000", i))
+	}
+	names.Set("lb.test", "192.0.2.2:9000")
+	names.Delay(time.Minute)
+	admins := &Admins{}
+	admins.Set(t.Context(), append(addresses, "lb.test.:9000"))
+	time.AfterFunc(adminLookupTime/2, func() { names.Delay(0) }) // Those that were asked still hang.
+	for _, tried := range admins.Pending() {
+		<-tried
+	}
+	testenv.Eventually(t, func() error {
+		if Guarding(admins).Within(model.Reach{}).Permit(t.Context(), netip.MustParseAddrPort("192.0.2.2:9000")) == nil {
+			return errors.New("the address of the last name is permitted")
+		}
+		return nil
+	})
 }
