@@ -133,14 +133,16 @@ func (s *street) submitOnce(app, document string) {
 	s.note(app+"-accepted", s.call(http.MethodGet, "/v1/apps/"+app+"?version=v1", ""))
 }
 
-// longChecks is 414 KB: 1,000 locations, and 50 checks with 8 KB of headers each.
+// longChecks is 50 checks with 8 KB of headers each: in 1,000 locations, which is too large, and then in 300.
 func (s *street) longChecks() {
-	s.submitOnce("long", wide("long", "v1", 1000, s.servers[:1], checksOf(50, longHeaders())))
+	s.send("long", wide("long", "v0", 1000, s.servers[:1], checksOf(50, longHeaders())), 1, 1)
+	s.submitOnce("long", wide("long", "v1", 300, s.servers[:1], checksOf(50, longHeaders())))
 }
 
-// manyProbes is 1,000 locations, 50 endpoints and 50 checks.
+// manyProbes is 50 endpoints and 50 checks: in 1,000 locations, which is too large, and then in 200.
 func (s *street) manyProbes() {
-	s.submitOnce("probes", wide("probes", "v1", 1000, s.servers, checksOf(50, "http: {path: /healthz}")))
+	s.send("probes", wide("probes", "v0", 1000, s.servers, checksOf(50, "http: {path: /healthz}")), 1, 1)
+	s.submitOnce("probes", wide("probes", "v1", 200, s.servers, checksOf(50, "http: {path: /healthz}")))
 }
 
 // mistyped sends 100 Rollouts of 8 KB in a burst, every two seconds. One of their 200 locations does not exist.
