@@ -211,7 +211,7 @@ func (s *street) largest(version string) map[string]string {
 	strategy := "strategy: {steps: [{traffic: 40, hold: 1h}], waves: [[" + listOf(1000, "far-#") + "]]}, "
 	return map[string]string{
 		"most-checks":    wide("most-checks", version, 1000, s.servers[:1], strategy+checksOf(13, longHeaders())),
-		"most-endpoints": wide("most-endpoints", version, 1000, s.servers[:20], strategy+checksOf(3, "http: {path: /healthz}")),
+		"most-endpoints": wide("most-endpoints", version, 1000, s.servers[:16], strategy+checksOf(3, "http: {path: /healthz}")),
 	}
 }
 

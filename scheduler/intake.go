@@ -59,7 +59,7 @@ func (r *reception) read(ctx context.Context, cursor model.Cursor) {
 	failing := false
 	add := func(message model.Incoming) bool {
 		for locked(r, r.backlog.Full) {
-			r.change(r.backlog.ReachedEnd, r.ready) // What is known of is all that a new leader can wait for.
+			r.change(r.backlog.ReachedEnd, r.ready, r.others) // What is known of is all that a new leader can wait for.
 			if !sleep.For(ctx, busyGap) {
 				return false
 			}
@@ -69,7 +69,7 @@ func (r *reception) read(ctx context.Context, cursor model.Cursor) {
 		cursor = message.At
 		return true
 	}
-	reachedEnd := sync.OnceFunc(func() { r.change(r.backlog.ReachedEnd, r.ready) })
+	reachedEnd := sync.OnceFunc(func() { r.change(r.backlog.ReachedEnd, r.ready, r.others) })
 	for ok := true; ok; ok = sleep.For(ctx, campaignInterval) {
 		err := r.Broker.Requests(ctx, cursor, add, func() bool { failing = false; reachedEnd(); return true })
 		if ctx.Err() == nil && !failing {

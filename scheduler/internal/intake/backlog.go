@@ -169,6 +169,9 @@ func (b *Backlog) NextTakeBack() *Entry { return b.next(takeBacks) }
 
 // NextOther is NextTakeBack for all other requests, which may take long to parse.
 func (b *Backlog) NextOther() *Entry {
+	if b.inherited < 0 {
+		return nil // No job goes out until the stream has been read to its end, so that gets the processor.
+	}
 	if e := b.next(beforeTakeBacks); e != nil {
 		return e
 	}

@@ -19,7 +19,11 @@ type rig struct {
 
 var body = make([]byte, 500_000)
 
-func newRig() *rig { return &rig{Backlog: New(model.Cursor{})} }
+func newRig() *rig {
+	r := &rig{Backlog: New(model.Cursor{})}
+	r.ReachedEnd()
+	return r
+}
 
 func (r *rig) send(size int, names ...string) {
 	for _, name := range names {
@@ -84,7 +88,7 @@ func TestAFloodHoldsUpOthersByOnlyItsShare(t *testing.T) {
 }
 
 func TestAnAppIsBehindOnlyForWhatWaitedAtTheElection(t *testing.T) {
-	r := newRig()
+	r := &rig{Backlog: New(model.Cursor{})}
 	behind := func(want string) {
 		t.Helper()
 		if got := fmt.Sprint(r.Behind("a"), r.Behind("b"), r.CaughtUp()); got != want {
@@ -109,6 +113,7 @@ func TestWhatTheStreamHasLostIsCounted(t *testing.T) {
 	for _, sequence := range []uint64{14, 15, 17, 1, 2} { // The stream is made again after 17.
 		b.Add(model.Incoming{At: model.Cursor{Sequence: sequence}, App: "a"}, false)
 	}
+	b.ReachedEnd()
 	b.Gone(b.NextOther())
 	if lost, again, cursor := b.TakeLost(), b.TakeLost(), b.Decided(0); lost != 5 || again != 0 || cursor.Sequence != 14 {
 		t.Errorf("lost %d and then %d, with the cursor at %v", lost, again, cursor)
