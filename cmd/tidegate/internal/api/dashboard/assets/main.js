@@ -1,5 +1,6 @@
 // Picks the page that the address names, and shows it, or why it cannot be shown.
 
+import { addressedPage, addressedSearch, keepPlace, keptScroll } from "./address.js";
 import { get, hasToken, Refusal, setToken, signOut } from "./api.js";
 import { appPage } from "./app.js";
 import { confirm } from "./confirm.js";
@@ -10,17 +11,26 @@ import { clock, note } from "./parts.js";
 import { beginSignIn, finishSignIn, signInForm } from "./signin.js";
 import { jobsPage, locationsPage, workersPage } from "./system.js";
 
+/** @type {import("./address.js").Route[]} */
+const routes = [
+  [/^\/apps\/([\w-]+)$/, appPage],
+  [/^\/locations$/, () => locationsPage],
+  [/^\/workers$/, () => workersPage],
+  [/^\/jobs$/, () => jobsPage],
+];
+
 const main = byId("page", HTMLElement);
 const caller = byId("caller", HTMLElement);
 const signOutButton = byId("sign-out", HTMLButtonElement);
 let signInFailure = await finishSignIn();
-let search = "";
+let search = addressedSearch();
+/** Where to scroll to once the page has been read. @type {number | undefined} */
+let scrollDue = keptScroll();
 let live = new Live(route(), draw);
 
 /** @returns {Page} */
 function route() {
-  const app = /^#\/apps\/([\w-]+)$/.exec(location.hash)?.[1];
-  return app ? appPage(app) : ([locationsPage, workersPage, jobsPage].find((page) => page.section === location.hash) ?? fleetPage);
+  return addressedPage(routes) ?? fleetPage;
 }
 
 function restart() {
@@ -51,6 +61,10 @@ function draw() {
     if (error) showConnection("Disconnected", "bad", outage(error));
     else if (view) showConnection("Live", "good", "");
     render(main, view ? view(live.events, search) : h("p.empty", "Loading…"));
+    if (view && scrollDue !== undefined) {
+      scrollTo(0, scrollDue);
+      scrollDue = undefined;
+    }
   }
 }
 
@@ -99,6 +113,7 @@ main.addEventListener("submit", (event) => {
 main.addEventListener("input", ({ target }) => {
   if (!(target instanceof HTMLInputElement) || target.type !== "search") return;
   search = target.value;
+  keepPlace(search);
   draw();
 });
 
@@ -113,12 +128,15 @@ signOutButton.addEventListener("click", () => {
   restart();
 });
 
+// A click on a link may come before the scrolling has ended.
+for (const type of ["scrollend", "click"]) addEventListener(type, () => scrollDue === undefined && keepPlace(search));
+
 addEventListener("hashchange", () => {
-  search = "";
+  search = addressedSearch();
+  scrollDue = keptScroll();
   restart();
   draw();
   main.focus({ preventScroll: true });
-  scrollTo(0, 0);
 });
 
 // A browser has only six connections to a server, so a hidden tab gives its stream up.
