@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -91,12 +92,17 @@ func (b *browser) holds(expression string) bool {
 	return inBrowser(b, chromedp.Evaluate[bool](expression))
 }
 
+func (b *browser) text(selector string) string {
+	b.t.Helper()
+	return inBrowser(b, chromedp.Evaluate[string](fmt.Sprintf(
+		`[...document.querySelectorAll(%q)].map(e => e.innerText).join(" ").replace(/\s+/g, " ")`, selector)))
+}
+
 // sees waits until what a selector finds shows some phrases, in that order.
 func (b *browser) sees(selector string, phrases ...string) {
 	b.t.Helper()
 	testenv.Eventually(b.t, func() error {
-		shown := inBrowser(b, chromedp.Evaluate[string](fmt.Sprintf(
-			`[...document.querySelectorAll(%q)].map(e => e.innerText).join(" ").replace(/\s+/g, " ")`, selector)))
+		shown := b.text(selector)
 		rest := shown
 		for _, phrase := range phrases {
 			var found bool
@@ -142,5 +148,34 @@ func (b *browser) fits() {
 	b.t.Helper()
 	if !b.holds("document.documentElement.scrollWidth <= document.documentElement.clientWidth") {
 		b.t.Errorf("%s scrolls sideways", inBrowser(b, chromedp.Location()))
+	}
+}
+
+// screenshotsVariable names a folder in which to keep pictures of the pages.
+const screenshotsVariable = "TIDEGATE_TEST_SCREENSHOTS"
+
+// screenshot demands that the page fits a wide and a narrow window, and keeps a picture of each if there is a folder for them.
+func (b *browser) screenshot(name string) {
+	b.t.Helper()
+	before := inBrowser(b, chromedp.Evaluate[[2]int64]("[innerWidth, innerHeight]"))
+	for _, width := range []int64{1280, 820} {
+		inBrowser(b, chromedp.EmulateViewport(width, 900))
+		b.fits()
+		if dir := os.Getenv(screenshotsVariable); dir != "" {
+			testenv.Check(b.t, os.MkdirAll(dir, 0o700))
+			testenv.Check(b.t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", name, width)), inBrowser(b, chromedp.FullScreenshot(100)), 0o600))
+		}
+	}
+	inBrowser(b, chromedp.EmulateViewport(before[0], before[1]))
+}
+
+// lacks demands that what a selector finds shows none of some phrases. It does not wait, so call sees first.
+func (b *browser) lacks(selector string, phrases ...string) {
+	b.t.Helper()
+	shown := b.text(selector)
+	for _, phrase := range phrases {
+		if strings.Contains(shown, phrase) {
+			b.t.Errorf("%s shows %q in %q", selector, phrase, shown)
+		}
 	}
 }
