@@ -34,7 +34,7 @@ var (
 // It tries JetStream's disk if NATS has met some work with silence, and always if it is to be thorough.
 func (b *Broker) Diagnose(ctx context.Context, thorough bool) error {
 	if !b.Connected() {
-		return errors.New("NATS is not connected")
+		return model.ErrNATSAway
 	}
 	err := b.Trouble(ctx)
 	switch {

@@ -15,6 +15,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tidegate/tidegate/internal/model"
 )
 
 const (
@@ -106,6 +108,8 @@ func (c *Client) explain(err error) error {
 	switch {
 	case errors.Is(err, jetstream.ErrNoStreamResponse), errors.Is(err, jetstream.ErrStreamNotFound):
 		return fmt.Errorf("%w: this NATS account has none of Tidegate's streams; `tidegate serve` makes them when it starts", err)
+	case errors.Is(err, nats.ErrReconnectBufExceeded): // There is no such buffer, so this only means that NATS is away.
+		return model.ErrNATSAway
 	case !c.conn.IsConnected():
 		return fmt.Errorf("NATS is not connected: %w", err)
 	}

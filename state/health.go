@@ -93,7 +93,7 @@ func unusable(err error) error {
 
 func checkFormat(format int) error {
 	if format > model.Format {
-		return fmt.Errorf("the stored state has format %d, and this Tidegate reads up to %d: upgrade it", format, model.Format)
+		return &model.Trouble{What: fmt.Sprintf("the stored state has format %d, and this Tidegate reads up to %d", format, model.Format), Fix: "upgrade it"}
 	}
 	return nil
 }

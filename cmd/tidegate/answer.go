@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/tidegate/tidegate/cmd/tidegate/internal/client"
@@ -49,7 +48,7 @@ func (s *session) tell(subject string, answer rollout.Answer) error {
 func unanswered(err error) error {
 	switch {
 	case errors.Is(err, client.ErrQueued):
-		return timeoutError{fmt.Errorf("%w\nIt takes effect when a scheduler reads it", err)}
+		return timeoutError{err}
 	case errors.Is(err, context.Canceled):
 		return errors.New("interrupted before the answer came; the request may still take effect")
 	}

@@ -14,6 +14,9 @@ type Trouble struct {
 
 func (t *Trouble) Error() string { return strings.TrimSuffix(t.What+": "+t.Fix, ": ") }
 
+// ErrNATSAway has no Cause, since a server that is away has an alert of its own.
+var ErrNATSAway = &Trouble{What: "NATS is not connected", Fix: "start NATS, or correct --nats and its credentials"}
+
 // Cause names a kind of Trouble in metrics, and so in alerts.
 type Cause string
 

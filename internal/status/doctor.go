@@ -44,7 +44,7 @@ func (in Installation) Findings() []rollout.Finding {
 	}
 	findings := []rollout.Finding{in.leader()}
 	// Without a leader or NATS they are bound to wait, and that is the finding.
-	if in.OwedEvents > 0 && in.Facts.Leader && in.Facts.Queue && in.Facts.Now.Sub(in.OwedSince) > grace {
+	if in.Facts.Leader && in.Facts.Queue && in.eventsAreLate() {
 		findings = append(findings, rollout.Finding{
 			Check: "events", Status: rollout.FindingBroken,
 			Message: fmt.Sprintf("Events that are not published: %d, the first from %s. Rollouts go on, but answers and notifications wait.",
@@ -68,6 +68,10 @@ func (in Installation) Findings() []rollout.Finding {
 		})
 	}
 	return append(findings, in.jobs())
+}
+
+func (in Installation) eventsAreLate() bool {
+	return in.OwedEvents > 0 && in.Facts.Now.Sub(in.OwedSince) > grace
 }
 
 func (in Installation) leader() rollout.Finding {

@@ -37,7 +37,7 @@ func Doctor(servers Servers, in Installation) []rollout.Finding {
 		return append([]rollout.Finding{{
 			Check: "redis", Status: rollout.FindingBroken,
 			Message: fmt.Sprintf("The state cannot be used, so the leader, pools, routers and jobs are unchecked: %v.", servers.RedisErr),
-			Fix:     "Start Redis, or correct --redis and its user's ACL. Routers stay as they are until then.",
+			Fix:     sentence(mendRedis) + " Routers stay as they are until then.",
 		}}, servers.nats()...)
 	}
 	redis := fromWarnings("redis", servers.RedisWarnings, "It has an append-only file, and evicts nothing.")
@@ -48,7 +48,7 @@ func (s Servers) nats() []rollout.Finding {
 	if !s.NATSConnected {
 		return []rollout.Finding{{
 			Check: "nats", Status: rollout.FindingBroken, Message: "NATS is not connected, so the streams are unchecked.",
-			Fix: "Start NATS, or correct --nats and its credentials. Routers stay as they are until then.",
+			Fix: sentence(model.ErrNATSAway.Fix) + " Routers stay as they are until then.",
 		}}
 	}
 	broken := rollout.Finding{Check: "nats", Status: rollout.FindingBroken}
@@ -58,7 +58,7 @@ func (s Servers) nats() []rollout.Finding {
 	case known:
 		broken.Message, broken.Fix = sentence(trouble.What)+" Requests and events cannot be stored.", sentence(trouble.Fix)
 	default:
-		broken.Message, broken.Fix = sentence(s.NATSErr.Error()), "Read NATS's log, and start any of its nodes that are down."
+		broken.Message, broken.Fix = sentence(s.NATSErr.Error()), sentence(mendNATS)
 	}
 	return append([]rollout.Finding{broken}, s.Streams...)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/queue"
 	"github.com/tidegate/tidegate/state"
 )
@@ -44,11 +45,11 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	if err := s.Store.Trouble(r.Context()); err != nil {
-		fail(w, http.StatusServiceUnavailable, "StateUnavailable", "Not ready: %v.", err)
+		fail(w, http.StatusServiceUnavailable, "StateUnavailable", "Not ready: %v.", status.RedisTrouble(err))
 		return
 	}
 	if err := s.Broker.Diagnose(r.Context(), false); err != nil {
-		fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "Not ready: %v.", err)
+		fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "Not ready: %v.", status.NATSTrouble(err))
 		return
 	}
 	fmt.Fprintln(w, "ok")
@@ -58,7 +59,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 func (s *Server) connected(w http.ResponseWriter) bool {
 	connected := s.Broker.Connected()
 	if !connected {
-		fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "NATS is not connected.")
+		fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "%v.", model.ErrNATSAway)
 	}
 	return connected
 }

@@ -148,6 +148,12 @@ func (s *Server) app(w http.ResponseWriter, r *http.Request) {
 	if unconfirmed {
 		found.Warnings = append(found.Warnings, status.Unconfirmed)
 	}
+	// A Redis that refuses writes still answers reads, and by them every process seems to have gone.
+	if !facts.Leader {
+		if err := s.Store.Trouble(r.Context()); err != nil {
+			found.Warnings = append(found.Warnings, "nothing moves, since "+status.RedisTrouble(err).Error())
+		}
+	}
 	reply(w, http.StatusOK, found)
 }
 

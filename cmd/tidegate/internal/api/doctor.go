@@ -5,11 +5,15 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/rollout"
 )
+
+// causeWait bounds what looking for a cause adds to an answer that is late already.
+const causeWait = time.Second
 
 // doctor answers 200 whatever it finds: a server that is down is a finding.
 func (s *Server) doctor(w http.ResponseWriter, r *http.Request) {
@@ -25,7 +29,16 @@ func (s *Server) doctor(w http.ResponseWriter, r *http.Request) {
 	reply(w, http.StatusOK, status.Doctor(servers, installation))
 }
 
-func (s *Server) readInstallation(ctx context.Context) (in status.Installation, err error) {
+// whyQueued looks at what could keep a stored request from its answer.
+func (s *Server) whyQueued(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, causeWait)
+	defer cancel()
+	in, err := s.readLeadership(ctx)
+	return status.Queued(status.Servers{RedisErr: err, NATSConnected: s.Broker.Connected()}, in)
+}
+
+// readLeadership reads the part of an installation that requests depend on.
+func (s *Server) readLeadership(ctx context.Context) (in status.Installation, err error) {
 	if err = s.Store.Trouble(ctx); err != nil {
 		return in, err
 	}
@@ -35,14 +48,20 @@ func (s *Server) readInstallation(ctx context.Context) (in status.Installation, 
 	if in.Processes, err = s.Store.Processes(ctx); err != nil {
 		return in, err
 	}
+	in.OwedEvents, in.OwedSince, err = s.Store.OwedSince(ctx)
+	in.Facts.Now = time.Now()
+	return in, err
+}
+
+func (s *Server) readInstallation(ctx context.Context) (in status.Installation, err error) {
+	if in, err = s.readLeadership(ctx); err != nil {
+		return in, err
+	}
 	if in.Locations, in.Facts, err = s.judgedLocations(ctx); err != nil {
 		return in, err
 	}
 	phases, _, err := s.Store.Counts(ctx)
 	if in.Blocked = phases[rollout.PhaseBlocked]; err != nil {
-		return in, err
-	}
-	if in.OwedEvents, in.OwedSince, err = s.Store.OwedSince(ctx); err != nil {
 		return in, err
 	}
 	if in.Turns, err = s.Store.Turns(ctx); err != nil {

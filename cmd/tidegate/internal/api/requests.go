@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -74,28 +75,30 @@ func requestFrom(r *http.Request, envelope document.Envelope) queue.Request {
 // ask sends requests through the queue, in any order, and waits a while for their verdicts.
 // Unless it fails, all of them are stored, even if there was no time left to wait for some.
 func (s *Server) ask(ctx context.Context, caller rollout.Caller, requests ...queue.Request) ([]rollout.Answer, error) {
-	senders, ctx := errgroup.WithContext(ctx)
+	whyQueued := sync.OnceValue(func() string { return s.whyQueued(ctx) })
+	senders, sending := errgroup.WithContext(ctx)
 	senders.SetLimit(askedAtOnce)
-	waiting, cancel := s.untilStopping(ctx)
+	waiting, cancel := s.untilStopping(sending)
 	defer cancel()
 	waiting, cancelWait := context.WithTimeout(waiting, answerWait)
 	defer cancelWait()
 	answers := make([]rollout.Answer, len(requests))
 	for i, request := range requests {
 		senders.Go(func() error {
-			grantID, unrecorded := s.grant(ctx, caller, request)
+			grantID, unrecorded := s.grant(sending, caller, request)
 			sender := s.Broker.OnBehalf(grantID, access.AuthorityOf(caller, request.Document.App()).Environments)
 			event, err := sender.Submit(waiting, request)
 			if err == nil {
 				answers[i] = noteUnrecorded(model.AnswerOf(event), unrecorded)
 				return nil
 			}
-			answers[i] = noteUnrecorded(queued(request), unrecorded)
 			if errors.Is(err, queue.ErrUnanswered) {
-				return nil
+				err = nil
+			} else if waiting.Err() != nil {
+				_, err = sender.Publish(sending, request)
 			}
-			if waiting.Err() != nil {
-				_, err = sender.Publish(ctx, request)
+			if err == nil {
+				answers[i] = noteUnrecorded(queued(request, whyQueued()), unrecorded)
 			}
 			return err
 		})
@@ -103,10 +106,10 @@ func (s *Server) ask(ctx context.Context, caller rollout.Caller, requests ...que
 	return answers, senders.Wait()
 }
 
-func queued(request queue.Request) rollout.Answer {
+// queued has one reason whatever the cause, since programs match on it.
+func queued(request queue.Request, message string) rollout.Answer {
 	return rollout.Answer{Verdict: rollout.RequestQueued, EventData: rollout.EventData{
-		App: request.Document.App(), RequestID: request.ID, Reason: "NoLeader",
-		Message: "The request is stored, and will be handled when a scheduler leads. Send it again with the same Idempotency-Key for the verdict.",
+		App: request.Document.App(), RequestID: request.ID, Reason: "NoLeader", Message: message,
 	}}
 }
 
@@ -126,13 +129,19 @@ func statusOf(answers []rollout.Answer) int {
 	return status
 }
 
+// unsent names no header, since its words are also shown on the command line and in the dashboard.
 func unsent(w http.ResponseWriter, err error) {
-	if errors.Is(err, queue.ErrFull) {
+	switch {
+	case errors.Is(err, queue.ErrFull):
 		w.Header().Set("Retry-After", "1")
-		fail(w, http.StatusTooManyRequests, "QueueFull", "Not stored: %v. It is safe to send it again with the same Idempotency-Key.", err)
-		return
+		fail(w, http.StatusTooManyRequests, "QueueFull", "Not stored: %v. Try again in a moment.", err)
+	case errors.Is(err, model.ErrNATSAway):
+		fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "Tidegate cannot take requests, since %v. Then try again.", model.ErrNATSAway)
+	case errors.Is(err, context.DeadlineExceeded):
+		fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "NATS did not confirm the request in time, so it may or may not take effect. `tidegate doctor` checks NATS.")
+	default:
+		fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "NATS did not confirm the request (%v). `tidegate doctor` checks NATS.", err)
 	}
-	fail(w, http.StatusServiceUnavailable, "QueueUnavailable", "%v. It is safe to send it again with the same Idempotency-Key.", err)
 }
 
 func refuse(w http.ResponseWriter, status int, problems ...rollout.Problem) {

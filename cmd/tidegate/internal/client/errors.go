@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -12,7 +13,14 @@ import (
 )
 
 // ErrQueued means that a request is stored, and that no scheduler has answered it.
-var ErrQueued = errors.New("the request is stored, but no scheduler has answered; check that one is running")
+var ErrQueued = errors.New("the request is stored, but no scheduler has answered\nIt takes effect when one reads it; `tidegate doctor` says what is in the way")
+
+// queuedError is ErrQueued in the words of an API, which knows the cause.
+type queuedError string
+
+func (q queuedError) Error() string { return cmp.Or(string(q), ErrQueued.Error()) }
+
+func (queuedError) Unwrap() error { return ErrQueued }
 
 // failure is a call that went wrong, in words for a person.
 type failure struct {

@@ -60,8 +60,8 @@ func (c *Client) Replay(ctx context.Context, id string, filter JobFilter, reason
 		}
 		return err
 	})
-	if slices.ContainsFunc(answers, func(a rollout.Answer) bool { return a.Verdict == rollout.RequestQueued }) {
-		return answers, ErrQueued
+	if i := slices.IndexFunc(answers, func(a rollout.Answer) bool { return a.Verdict == rollout.RequestQueued }); i >= 0 {
+		return answers, queuedError(answers[i].Message)
 	}
 	return answers, err
 }

@@ -3,8 +3,8 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/backoff"
@@ -58,12 +58,19 @@ func (c *Client) retry(ctx context.Context, patience, notFound time.Duration, ca
 		}
 		last = err
 		if c.options.Notify != nil && c.connected.Load() && !c.away.Swap(true) {
-			c.options.Notify(fmt.Sprintf("%v; trying again", err))
+			c.options.Notify(tryingAgain(err))
 		}
 		if !sleep.For(ctx, backoff.Delay(c.timing.firstRetry, c.timing.longestRetry, failures)) {
 			return cutShort(ctx, last)
 		}
 	}
+}
+
+func tryingAgain(err error) string {
+	if strings.HasSuffix(err.Error(), ".") {
+		return err.Error() + " Trying again."
+	}
+	return err.Error() + "; trying again"
 }
 
 func (c *Client) allowance(err error, patience, notFound time.Duration) time.Duration {

@@ -43,7 +43,7 @@ func (c *Client) askOnce(ctx context.Context, id string, target *url.URL, body [
 		case rollout.RequestAccepted, rollout.RequestRejected:
 			return answer, nil
 		case rollout.RequestQueued:
-			return answer, ErrQueued
+			return answer, queuedError(answer.Message)
 		}
 	}
 	return rollout.Answer{}, c.refusal(reply)
