@@ -152,3 +152,24 @@ func TestPlanNeedsAServerOnlyForLocationsThatTheFileLacks(t *testing.T) {
 	}
 	invoke(t, "plan -f -", joined(ownLocation, rolloutOf("shop", "eu-2")), 1, "stdin:8: locations[0]", "no server answers")
 }
+
+func TestARefusedTokenIsAllThatIsReported(t *testing.T) {
+	const cause = "The token is for another audience."
+	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+			fmt.Fprintf(w, `{"reason":"Refused","message":%q}`, cause)
+		}))
+		defer server.Close()
+		for _, file := range []string{rolloutOf("shop", "us-1"), joined(ownLocation, rolloutOf("shop", "us-1"))} {
+			var said strings.Builder
+			root := rootCommand()
+			root.SetArgs([]string{"apply", "-f", "-", "--server", server.URL, "--token", "t"})
+			root.SetIn(strings.NewReader(file))
+			root.SetErr(&said)
+			if code := run(t.Context(), root); code != 1 || said.String() != "tidegate: "+cause+"\n" {
+				t.Errorf("after %d: exit %d with:\n%s", status, code, &said)
+			}
+		}
+	}
+}

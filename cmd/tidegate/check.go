@@ -41,14 +41,16 @@ func check(ctx context.Context, s *session, inputs []input) (fleet, []string, er
 	var serverErr error
 	if s.api != nil && slices.ContainsFunc(inputs, func(in input) bool { return known.plansAlone(in) && !covers(locations, *in.Rollout) }) {
 		if serverErr = s.api.Retry(ctx, func() error { return known.read(ctx, s, inputs) }); serverErr != nil {
-			serverErr = fmt.Errorf("the files lack a Location that a Rollout needs, and the server's cannot be read\n%w", serverErr)
-			// If the files do define Locations, the missing one may be a typing mistake, so go on and report it.
+			if client.Absent(serverErr) {
+				serverErr = fmt.Errorf("%w\nThe server was asked because the files lack a Location that a Rollout needs", serverErr)
+			}
+			// If the files do define Locations, they may be enough, or the missing one may be a typing mistake.
 			if own == 0 || ctx.Err() != nil {
 				return known, problems, serverErr
 			}
 		}
 	}
-	current := map[string][]string{}
+	current, ofLocations := map[string][]string{}, len(problems)
 	for name, app := range known.apps {
 		current[name] = currentLocations(app)
 	}
@@ -60,9 +62,16 @@ func check(ctx context.Context, s *session, inputs []input) (fleet, []string, er
 			problems, current[in.App()] = append(problems, in.describe(found)...), inputs[i].plan.Locations
 		}
 	}
-	if serverErr != nil && len(problems) == 0 {
+	switch {
+	case serverErr == nil:
+	case len(problems) == 0:
+		if !client.Absent(serverErr) {
+			s.warn(serverErr.Error())
+		}
 		s.warn("the server cannot be read, so the placement is among the files' Locations alone; a server also counts its own, and keeps an app where it runs")
 		return known, nil, nil
+	case !client.Absent(serverErr): // There is a server, which may well have what the files lack.
+		problems = problems[:ofLocations]
 	}
 	return known, problems, serverErr
 }

@@ -58,10 +58,13 @@ type caller struct {
 	revoke context.CancelFunc
 }
 
-type allowance struct{ reads, changes, signIns *rate.Limiter }
+type allowance struct{ reads, changes, signIns, renewals *rate.Limiter }
 
 func newAllowance() *allowance {
-	return &allowance{rate.NewLimiter(readsPerSecond, callBurst), rate.NewLimiter(changesPerSecond, callBurst), rate.NewLimiter(signInsPerSecond, signInBurst)}
+	return &allowance{
+		reads: rate.NewLimiter(readsPerSecond, callBurst), changes: rate.NewLimiter(changesPerSecond, callBurst),
+		signIns: rate.NewLimiter(signInsPerSecond, signInBurst), renewals: rate.NewLimiter(signInsPerSecond, signInBurst),
+	}
 }
 
 func newCaller(who rollout.Caller) *caller {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/cmd/tidegate/internal/api/openid"
+	"github.com/tidegate/tidegate/internal/model"
 )
 
 // admitIdentity is admit for a provider's token. It needs neither Redis nor, with its key at hand, the provider.
@@ -33,13 +34,17 @@ func (g *Gate) admitIdentity(w http.ResponseWriter, r *http.Request, token openi
 
 // admitToProvider bounds the calls that the API passes on to a provider. So that strangers cannot keep others from signing in,
 // each address has an allowance of its own, and so has someone who shows a genuine token, however old.
-func (g *Gate) admitToProvider(w http.ResponseWriter, r *http.Request) bool {
+// Refresh tokens are counted apart, since a program sends a stale one again and again, and a person's sign-in must not wait for it.
+func (g *Gate) admitToProvider(w http.ResponseWriter, r *http.Request, proof model.Proof) bool {
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	name := "from " + address // No identity's name has a space.
 	if token, ok := openid.Parse(bearer(r)); ok {
 		if who, refusal := g.providers.Identify(r.Context(), token); refusal == nil {
 			name = who.Name
 		}
+	}
+	if proof.RefreshToken != "" {
+		return within(w, g.identities.of(name).renewals, "renewals and sign-outs")
 	}
 	return within(w, g.identities.of(name).signIns, "sign-ins")
 }
@@ -83,6 +88,6 @@ func (a *allowances) forgetIdle() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	maps.DeleteFunc(a.byName, func(_ string, of *allowance) bool {
-		return of.reads.Tokens() >= callBurst && of.changes.Tokens() >= callBurst && of.signIns.Tokens() >= signInBurst
+		return of.reads.Tokens() >= callBurst && of.changes.Tokens() >= callBurst && of.signIns.Tokens() >= signInBurst && of.renewals.Tokens() >= signInBurst
 	})
 }

@@ -138,5 +138,5 @@ func (s *Server) readProof(w http.ResponseWriter, r *http.Request) (proof model.
 		fail(w, http.StatusBadRequest, "InvalidProof", "Send JSON with code and verifier, or else with refreshToken, in up to %d KiB.", maxProof>>10)
 		return proof, false
 	}
-	return proof, s.Gate.admitToProvider(w, r)
+	return proof, s.Gate.admitToProvider(w, r, proof)
 }

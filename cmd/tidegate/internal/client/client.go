@@ -153,8 +153,9 @@ func (c *Client) get(ctx context.Context, into any, query url.Values, path ...st
 }
 
 type response struct {
-	status int
-	body   []byte
+	status     int
+	body       []byte
+	retryAfter time.Duration
 }
 
 func (c *Client) call(ctx context.Context, method string, target *url.URL, header http.Header, body []byte) (response, error) {
@@ -212,5 +213,5 @@ func (c *Client) read(reply *http.Response) (response, error) {
 	if len(content) > maxResponse {
 		return response{}, fmt.Errorf("the answer from %s is over %d MiB; ask for one app at a time", c.base.Redacted(), maxResponse>>20)
 	}
-	return response{reply.StatusCode, content}, nil
+	return response{reply.StatusCode, content, retryAfter(reply.Header)}, nil
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/testenv"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -20,7 +21,7 @@ import (
 // hangUp stands for a connection that is cut after the request was read.
 var hangUp = response{}
 
-func says(status int, body string) response { return response{status, []byte(body)} }
+func says(status int, body string) response { return response{status: status, body: []byte(body)} }
 
 func inPhase(version string, phase rollout.Phase) response {
 	return says(http.StatusOK, fmt.Sprintf(`{"app":"shop","versions":[{"version":%q,"number":7,"phase":%q}]}`, version, phase))
@@ -40,6 +41,9 @@ func scripted(t *testing.T, replies ...response) (*Client, func() []string) {
 		requests = append(requests, strings.TrimSpace(strings.Join(fields, " ")))
 		if reply.status == 0 {
 			panic(http.ErrAbortHandler)
+		}
+		if reply.retryAfter > 0 {
+			w.Header().Set("Retry-After", fmt.Sprint(reply.retryAfter.Seconds()))
 		}
 		w.WriteHeader(reply.status)
 		_, _ = w.Write(reply.body)
@@ -90,10 +94,34 @@ func TestARejectionIsAnAnswer(t *testing.T) {
 }
 
 func TestSubmitGivesUpOnAQueuedRequest(t *testing.T) {
-	c, _ := scripted(t, queued)
-	c.timing.request = 10 * time.Millisecond
-	if _, err := c.Submit(t.Context(), "id", abort); !errors.Is(err, ErrQueued) {
-		t.Errorf("got %v", err)
+	for want, reply := range map[string]response{"tidegate doctor": queued, "Redis is full.": says(http.StatusAccepted, `{"verdict":"queued","message":"Redis is full."}`)} {
+		c, _ := scripted(t, reply)
+		c.timing.request = 10 * time.Millisecond
+		if _, err := c.Submit(t.Context(), "id", abort); !errors.Is(err, ErrQueued) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestASignInWaitsAsLongAsItIsAskedToAndIsRepeatedForNothingElse(t *testing.T) {
+	proof, granted := model.Proof{Code: "c", Verifier: "v"}, says(http.StatusOK, `{"token":"t"}`)
+	c, requests := scripted(t, response{status: http.StatusTooManyRequests, retryAfter: time.Second}, granted)
+	began := time.Now()
+	if got, err := c.Redeem(t.Context(), "corp", proof); err != nil || got.Token != "t" || len(requests()) != 2 || time.Since(began) < time.Second {
+		t.Errorf("got %+v, %v, after %d requests and %v", got, err, len(requests()), time.Since(began))
+	}
+	for _, first := range []response{hangUp, says(http.StatusServiceUnavailable, ""), {status: http.StatusTooManyRequests, retryAfter: time.Hour}} {
+		c, requests := scripted(t, first, granted)
+		if _, err := c.Redeem(t.Context(), "corp", proof); err == nil || len(requests()) != 1 {
+			t.Errorf("after %+v: got %v, and %d requests", first, err, len(requests()))
+		}
+	}
+}
+
+func TestDoctorDoesNotBlameRedisForAProvider(t *testing.T) {
+	c, _ := scripted(t, says(http.StatusServiceUnavailable, `{"reason":"ProviderUnavailable","message":"The provider ci cannot be used."}`))
+	if got := c.Doctor(t.Context()); len(got) != 1 || strings.Contains(got[0].Fix, "Redis") || !strings.Contains(got[0].Fix, "provider") {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -20,10 +20,12 @@ func (c *Client) Doctor(ctx context.Context) []rollout.Finding {
 	api.Fix = "All else is unchecked. See that --server names a process with the api role. If it is down, its log says why.\n" +
 		"It does not start without Redis and NATS: /readyz on any other Tidegate process says whether those answer."
 	if f, ok := errors.AsType[*failure](err); ok {
-		switch f.status {
-		case http.StatusUnauthorized, http.StatusForbidden:
+		switch {
+		case f.reason == "ProviderUnavailable":
+			api.Fix = "All else is unchecked. With a token from `tidegate tokens create`, this also checks the provider."
+		case f.status == http.StatusUnauthorized, f.status == http.StatusForbidden:
 			api.Fix = "All else is unchecked. Give a token that the API accepts, with --token or TIDEGATE_TOKEN."
-		case http.StatusServiceUnavailable:
+		case f.status == http.StatusServiceUnavailable:
 			api.Fix = "All else is unchecked. See that Redis runs and that the API can reach it: its /readyz and its log say more."
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"time"
 )
 
 // ErrQueued means that a request is stored, and that no scheduler has answered it.
@@ -27,11 +28,20 @@ type failure struct {
 	message string
 	// status is 0 when there was no answer.
 	status int
+	// reason is the API's, and retryAfter the wait that it asks for, if it gave them.
+	reason     string
+	retryAfter time.Duration
 	// transient marks what another try may mend.
 	transient bool
 }
 
 func (f *failure) Error() string { return f.message }
+
+// Absent reports whether an error means that no API answered, rather than that one refused or that there is no token to show it.
+func Absent(err error) bool {
+	f, ok := errors.AsType[*failure](err)
+	return ok && f.reason == "" && f.status != http.StatusUnauthorized && f.status != http.StatusForbidden
+}
 
 func neverConnected(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
@@ -59,16 +69,18 @@ func (c *Client) networkError(err error) error {
 // refusal explains an answer that is not the one asked for.
 func (c *Client) refusal(reply response) error {
 	f := &failure{
-		status:    reply.status,
-		transient: reply.status >= 500 || reply.status == http.StatusTooManyRequests || reply.status == http.StatusRequestTimeout,
+		status:     reply.status,
+		retryAfter: reply.retryAfter,
+		transient:  reply.status >= 500 || reply.status == http.StatusTooManyRequests || reply.status == http.StatusRequestTimeout,
 	}
 	var body struct {
+		Reason  string `json:"reason"`
 		Message string `json:"message"`
 	}
 	answered := fmt.Sprintf("%s answered %d %s", c.base.Redacted(), reply.status, http.StatusText(reply.status))
 	switch {
 	case reply.status >= 400 && json.Unmarshal(reply.body, &body) == nil && body.Message != "":
-		f.message = body.Message
+		f.reason, f.message = body.Reason, body.Message
 	case reply.status == http.StatusUnauthorized || reply.status == http.StatusForbidden:
 		f.message = answered + "; give a token that it accepts with --token or TIDEGATE_TOKEN"
 	case reply.status == http.StatusBadRequest && bytes.Contains(reply.body, []byte("HTTPS")):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -64,6 +65,38 @@ func (c *Client) retry(ctx context.Context, patience, notFound time.Duration, ca
 			return cutShort(ctx, last)
 		}
 	}
+}
+
+// inTurn repeats only a call that was over a rate limit, which is known to have done nothing. It waits as long as it is asked to.
+func (c *Client) inTurn(ctx context.Context, call func() error) error {
+	began := time.Now()
+	for first := true; ; first = false {
+		err := call()
+		f, known := errors.AsType[*failure](err)
+		if !known || f.status != http.StatusTooManyRequests {
+			return err
+		}
+		wait := max(f.retryAfter, c.timing.longestRetry)
+		if wait > c.timing.request-time.Since(began) {
+			return err
+		}
+		if first && c.options.Notify != nil {
+			c.options.Notify("the server is over its limit of sign-ins; waiting for a turn")
+		}
+		if !sleep.For(ctx, wait) {
+			return cutShort(ctx, err)
+		}
+	}
+}
+
+// retryAfter reads seconds or a date, and is not positive for anything else.
+func retryAfter(header http.Header) time.Duration {
+	text := header.Get("Retry-After")
+	if date, err := http.ParseTime(text); err == nil {
+		return time.Until(date)
+	}
+	seconds, _ := strconv.ParseUint(text, 10, 32)
+	return time.Duration(seconds) * time.Second
 }
 
 func tryingAgain(err error) string {

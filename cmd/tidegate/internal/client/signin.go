@@ -31,23 +31,34 @@ func (c *Client) With(token string, renew Renew) *Client {
 }
 
 // SignInProviders returns those that people can sign in with. An older API has none.
-func (c *Client) SignInProviders(ctx context.Context) ([]model.SignInProvider, error) {
-	providers, err := list[model.SignInProvider](ctx, c, nil, "sign-in")
+func (c *Client) SignInProviders(ctx context.Context) (providers []model.SignInProvider, err error) {
+	err = c.inTurn(ctx, func() (err error) {
+		providers, err = list[model.SignInProvider](ctx, c, nil, "sign-in")
+		return err
+	})
 	if f, ok := errors.AsType[*failure](err); ok && f.status == http.StatusNotFound {
 		return nil, nil
 	}
 	return providers, err
 }
 
-// Redeem gets credentials for a proof. It tries once, since a proof may be good only once.
+// Redeem gets credentials for a sign-in. It waits for its turn but tries no more after that, since a proof may be good only once.
 func (c *Client) Redeem(ctx context.Context, provider string, proof model.Proof) (credentials model.Credentials, err error) {
-	err = c.prove(ctx, provider, "token", proof, &credentials)
+	err = c.inTurn(ctx, func() error { return c.prove(ctx, provider, "token", proof, &credentials) })
+	return credentials, err
+}
+
+// Refresh gets new credentials. It tries once, and leaves any waiting to the call that needs them.
+func (c *Client) Refresh(ctx context.Context, provider, refreshToken string) (credentials model.Credentials, err error) {
+	err = c.prove(ctx, provider, "token", model.Proof{RefreshToken: refreshToken}, &credentials)
 	return credentials, err
 }
 
 // Revoke has a provider forget a refresh token.
 func (c *Client) Revoke(ctx context.Context, provider, refreshToken string) error {
-	return c.prove(ctx, provider, "revoke", model.Proof{RefreshToken: refreshToken}, &model.Credentials{})
+	return c.inTurn(ctx, func() error {
+		return c.prove(ctx, provider, "revoke", model.Proof{RefreshToken: refreshToken}, &model.Credentials{})
+	})
 }
 
 func (c *Client) prove(ctx context.Context, provider, step string, proof model.Proof, into *model.Credentials) error {

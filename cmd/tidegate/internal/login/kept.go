@@ -96,7 +96,7 @@ func (k Kept) Renew(ctx context.Context, refused string) (token string, err erro
 			return errors.New("your sign-in has ended; run `tidegate login`")
 		}
 		// Once the refresh token is sent, the answer has the only one that still works.
-		credentials, err = k.api.With(token, nil).Redeem(context.WithoutCancel(ctx), credentials.Provider, model.Proof{RefreshToken: credentials.RefreshToken})
+		credentials, err = k.api.With(token, nil).Refresh(context.WithoutCancel(ctx), credentials.Provider, credentials.RefreshToken)
 		if client.Transient(err) {
 			return err
 		} else if err != nil {
