@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/internal/testenv"
+	"github.com/tidegate/tidegate/internal/testenv/provider"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -96,10 +98,45 @@ func TestDoctorFindsFaultsInTheServersAndTheAPI(t *testing.T) {
 	doctorFinds(sys, 1, "warning redis", "warning redis", "warning stream TIDEGATE_REQUESTS", "broken stream TIDEGATE_JOBS", "broken leader", "broken pool default")
 	t.Log("\n" + sys.run("doctor").exits(1, "Set `appendonly yes`", "Set `maxmemory-policy noeviction`", "--max-age 24h").stdout)
 
-	sys.redis.Kill()
+	readiness := func() string { _, body := getPage(t, sys.apiURL+"/readyz"); return body }
 	sys.nats.Kill()
+	doctorFinds(sys, 1, "warning redis", "warning redis", "broken nats", "broken leader", "broken pool default")
+	mentions(t, readiness(), "NATS is not connected: start NATS")
+	abort := sys.start("abort", "shop")
+	awaitOutput(t, abort, "cannot take requests, since NATS is not connected: start NATS")
+	if abort.Kill(); strings.Contains(abort.Output(), "buffer") || strings.Contains(abort.Output(), "Idempotency") {
+		t.Errorf("abort says: %s", abort.Output())
+	}
+	sys.redis.Kill()
 	doctorFinds(sys, 1, "broken redis", "broken nats")
+	mentions(t, readiness(), "start Redis")
 	sys.api.Kill()
 	doctorFinds(sys, 1, "broken api")
 	t.Log("\n" + sys.run("doctor").exits(1, "no server answers", "/readyz").stdout)
+}
+
+func TestDoctorChecksEachSignInProvider(t *testing.T) {
+	t.Parallel()
+	sys := runningSystem(t)
+	good, away := provider.Start(t, ""), provider.Start(t, "")
+	away.Down.Store(true)
+	slashed := provider.Start(t, "")
+	file := "providers:\n"
+	for _, p := range [][2]string{{"good", good.Issuer}, {"slashed", slashed.Issuer + "/"}, {"away", away.Issuer}} {
+		file += fmt.Sprintf("  - {name: %s, issuer: %q, audience: tidegate, rules: [{match: {repository: acme/shop}, role: viewer}]}\n", p[0], p[1])
+	}
+	_, url := sys.serve("api", "--oidc", sys.file(file))
+	claims := map[string]any{"aud": "tidegate", "sub": "job", "repository": "acme/shop"}
+	sys.env = []string{"TIDEGATE_SERVER=" + url, "TIDEGATE_TOKEN=" + good.Sign(claims)}
+	doctorFinds(sys, 1, "broken provider slashed", "broken provider away")
+	sys.run("doctor").exits(1, "provider good", `It calls itself "`+slashed.Issuer+`"`, "Its keys cannot be read")
+	sys.run("status", "--token", slashed.Sign(claims)).exits(1, `Its provider slashed has "`+slashed.Issuer+`/"`)
+
+	// A token with a key that is not known makes the API read the keys again.
+	away.Down.Store(false)
+	sys.run("status", "--token", away.Sign(claims)).exits(0)
+	good.Down.Store(true)
+	good.Rotate(false)
+	sys.run("doctor", "--token", good.Sign(claims)).exits(1, "The provider good cannot be used")
+	doctorFinds(sys, 1, "warning provider good", "broken provider slashed")
 }

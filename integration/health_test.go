@@ -91,6 +91,8 @@ func TestHealthNamesWhyRedisRefusesWritesUntilItIsMended(t *testing.T) {
 	testenv.Eventually(t, func() error {
 		return expect(strings.Contains(sys.run("doctor").stdout, "TIDEGATE_REQUESTS  Messages: 4,"), "the abort is not queued")
 	})
+	awaitOutput(t, abort, "The request is stored, and will be handled. Redis is full")
+	sys.run("status", "shop").exits(0, "nothing moves, since Redis is full", "`maxmemory`")
 	admin("DEL another-program")
 	if code := abort.Wait(t, testenv.Patience); code != 0 {
 		t.Errorf("abort exits %d: %s", code, abort.Output())

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -30,12 +31,9 @@ func (b *Broker) InspectStreams(ctx context.Context) []rollout.Finding {
 		} else if err == nil {
 			info, err = stream.Info(ctx, jetstream.WithSubjectFilter(wanted.Subjects[0]))
 		}
-		switch {
-		case errors.Is(err, jetstream.ErrStreamNotFound):
-			f.Message, f.Fix = "It is missing.", "Start a scheduler, which makes it. If one runs, its log says why it cannot."
-		case err != nil:
-			f.Message, f.Fix = fmt.Sprintf("It cannot be read: %v.", err), "Start the NATS nodes that are down, and see that JetStream is on."
-		default:
+		if err != nil {
+			f.Status, f.Message, f.Fix = judgeUnread(err, b.conn.ConnectedClusterName() != "")
+		} else {
 			f.Status, f.Message, f.Fix = judgeStream(wanted, info)
 			account, _ := b.account(ctx, info.Config.Replicas) // If it cannot be read, no limit is known.
 			if short := b.shortOfLanes(ctx, account, info); short != "" {
@@ -48,6 +46,25 @@ func (b *Broker) InspectStreams(ctx context.Context) []rollout.Finding {
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+// judgeUnread does not take silence for a fault of a single server. In a cluster it is also all that a stream without its nodes gives.
+func judgeUnread(err error, clustered bool) (status rollout.FindingStatus, message, fix string) {
+	const late, busy = "NATS did not answer in time.", "It may only be busy: run this again, and look at its load and its log."
+	message = fmt.Sprintf("It cannot be read: %v.", err)
+	switch silent := errors.Is(err, context.DeadlineExceeded); {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
+		return rollout.FindingBroken, "It is missing.", "Start a scheduler, which makes it. If one runs, its log says why it cannot."
+	case silent && !clustered:
+		return rollout.FindingUnchecked, late, busy
+	case silent:
+		return rollout.FindingBroken, late, busy + " If this lasts, see whether any of its nodes are down."
+	case errors.Is(err, nats.ErrPermissionViolation):
+		return rollout.FindingBroken, message, "Let this NATS user publish to $JS.API.STREAM.>."
+	case clustered:
+		return rollout.FindingBroken, message, "Read NATS's log, and see that JetStream is on and that no node is down."
+	}
+	return rollout.FindingBroken, message, "Read NATS's log, and see that JetStream is on."
 }
 
 func judgeStream(wanted jetstream.StreamConfig, info *jetstream.StreamInfo) (status rollout.FindingStatus, message, fix string) {

@@ -2,9 +2,9 @@ package rollout
 
 // Finding is the result of one check of an installation.
 type Finding struct {
-	// Check is "api", "redis", "nats", "stream", "restore", "leader", "events", "pool", "checks", "router", "rollouts" or "jobs". Later releases may add more.
+	// Check is "api", "provider", "redis", "nats", "stream", "restore", "leader", "events", "pool", "checks", "router", "rollouts" or "jobs". Later releases may add more.
 	Check string `json:"check"`
-	// Subject names the stream, pool or location that was checked.
+	// Subject names the provider, stream, pool or location that was checked.
 	Subject string        `json:"subject,omitempty"`
 	Status  FindingStatus `json:"status"`
 	Message string        `json:"message"`

@@ -13,8 +13,9 @@ func doctorCommand() *cobra.Command {
 	return apiCommand(&cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, and say how to mend what is wrong",
-		Long: `Check Redis, NATS, the leader, each pool's workers, each location's router and
-the dead jobs, and say how to mend what is wrong. Exit 1 if anything is broken.`,
+		Long: `Check the sign-in providers, Redis, NATS, the leader, each pool's workers, each
+location's router and the dead jobs, and say how to mend what is wrong. Exit 1
+if anything is broken.`,
 		Args: arguments(0, 0),
 	}, func(cmd *cobra.Command, s *session, _ []string) error {
 		findings := s.api.Doctor(cmd.Context())

@@ -10,7 +10,7 @@ import (
 
 // These are the fixes for a failure whose cause is not known.
 const (
-	mendRedis = "see that Redis runs and is not overloaded, and that --redis and its user's ACL are right"
+	mendRedis = "start Redis if it is down, or correct --redis and its user's ACL"
 	mendNATS  = "read NATS's log, and see that it is not overloaded and, if it is a cluster, that most of its nodes are up"
 )
 

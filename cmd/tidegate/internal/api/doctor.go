@@ -26,7 +26,7 @@ func (s *Server) doctor(w http.ResponseWriter, r *http.Request) {
 	if servers.RedisErr = err; err == nil {
 		servers.RedisWarnings = s.Store.Warnings(ctx)
 	}
-	reply(w, http.StatusOK, status.Doctor(servers, installation))
+	reply(w, http.StatusOK, append(s.Gate.providers.Findings(), status.Doctor(servers, installation)...))
 }
 
 // whyQueued looks at what could keep a stored request from its answer.

@@ -81,7 +81,10 @@ func TestOnlyAGenuineTokenForThisAPIGetsIn(t *testing.T) {
 	b.answers("", 401, "tidegate login")
 	b.answers("tg_wrong", 401, "unknown")
 	b.answers(b.job(claims{"aud": "sts.example.com"}), 401, `for the audience \"sts.example.com\"`)
-	b.answers(b.job(claims{"iss": b.Issuer + "/other"}), 401, "which this API does not know")
+	b.answers(b.job(claims{"iss": b.Issuer + "/other"}), 401, "which this API does not know. Use one from")
+	for _, near := range []string{b.Issuer + "/", strings.ToUpper(b.Issuer), strings.TrimPrefix(b.Issuer, "http://")} {
+		b.answers(b.job(claims{"iss": near}), 401, `has \"`+b.Issuer+`\", and the two must match exactly`)
+	}
 	b.answers(b.job(claims{"exp": time.Now().Unix() - 1}), 401, "expired at")
 	b.answers(b.job(claims{"exp": nil}), 401, "")
 	b.answers(b.job(claims{"exp": 0}), 401, "")
@@ -219,12 +222,18 @@ func TestACodeNeedsItsVerifierAndStrangersCannotStopASignIn(t *testing.T) {
 	b.redeems("", model.Proof{Code: code, Verifier: verifier}, 401)
 	b.answers(ann.Token, 200, "corp:ann@example.com")
 
-	strangers := b.server.Gate.identities.of("from 192.0.2.1").signIns // Where httptest's requests say that they are from.
-	strangers.SetLimit(1e-9)
-	for range int(strangers.Tokens()) {
-		b.redeems("", model.Proof{RefreshToken: "guess"}, 401)
+	strangers := b.server.Gate.identities.of("from 192.0.2.1") // Where httptest's requests say that they are from.
+	strangers.signIns.SetLimit(1e-9)
+	strangers.renewals.SetLimit(1e-9)
+	for range signInBurst {
+		b.redeems("", model.Proof{RefreshToken: "stale"}, 401)
 	}
-	b.redeems("", model.Proof{RefreshToken: "guess"}, 429)
+	b.redeems("", model.Proof{RefreshToken: "stale"}, 429)
+	b.redeems("", model.Proof{Code: codeOf("ann"), Verifier: verifier}, 200)
+	for range int(strangers.signIns.Tokens()) {
+		b.redeems("", model.Proof{Code: "guess", Verifier: verifier}, 401)
+	}
+	b.redeems("", model.Proof{Code: "guess", Verifier: verifier}, 429)
 	b.answers(b.redeems(ann.Token, model.Proof{RefreshToken: ann.RefreshToken}, 200).Token, 200, "corp:ann@example.com")
 	elsewhere, err := http.Post(b.url+"/v1/sign-in/corp/token", "application/json", strings.NewReader(fmt.Sprintf(`{"code": %q, "verifier": %q}`, codeOf("ann"), verifier)))
 	testenv.Check(t, err)

@@ -34,7 +34,7 @@ func Processes(processes []rollout.Process, findings []rollout.Finding, now time
 	if !slices.ContainsFunc(processes, func(p rollout.Process) bool { return p.Leader }) {
 		advice := "`tidegate doctor` says why."
 		for _, f := range findings {
-			if f.Status == rollout.FindingBroken && (f.Check == "leader" || f.Check == "restore") {
+			if f.Status == rollout.FindingBroken && (f.Check == "redis" || f.Check == "leader" || f.Check == "restore") {
 				advice = f.Message + " " + f.Fix
 			}
 		}

@@ -54,6 +54,8 @@ type reading struct {
 	description *description
 	keys        []*key
 	err         error
+	// at is when the keys were read.
+	at time.Time
 }
 
 // key is the same one in every reading that has it.
@@ -169,7 +171,7 @@ func (k *keys) read(ctx context.Context, into *reading) error {
 			published = append(published, into.keyFor(key))
 		}
 	}
-	into.keys = published
+	into.keys, into.at = published, time.Now()
 	return nil
 }
 

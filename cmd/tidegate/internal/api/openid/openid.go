@@ -141,7 +141,7 @@ type Identity struct {
 
 // Identify checks a token, which may have expired. Even with a refusal, the identity has the expiry of a genuine one.
 func (ps Providers) Identify(ctx context.Context, token Token) (Identity, *Refusal) {
-	refusal := refuse(http.StatusUnauthorized, "The token is from the issuer %.200q, which this API does not know. Use one from a provider in its --oidc file.", token.issuer)
+	var refusal *Refusal
 	for _, p := range ps {
 		if p.Issuer != token.issuer {
 			continue
@@ -152,7 +152,27 @@ func (ps Providers) Identify(ctx context.Context, token Token) (Identity, *Refus
 		}
 		refusal = refuse(http.StatusUnauthorized, "The token is for the audience %.200q. Ask %s for one for %q.", strings.Join(token.audience, ", "), p.Name, audience)
 	}
+	if refusal == nil {
+		refusal = ps.unknownIssuer(token.issuer)
+	}
 	return Identity{}, refusal
+}
+
+// unknownIssuer names only another spelling of the same address. Anyone can ask, and a looser match would tell them the rest.
+func (ps Providers) unknownIssuer(issuer string) *Refusal {
+	fix := "Use one from a provider in its --oidc file."
+	for _, p := range ps {
+		if bare(p.Issuer) == bare(issuer) {
+			fix = fmt.Sprintf("Its provider %s has %q, and the two must match exactly: have an admin correct the issuer in the --oidc file.", p.Name, p.Issuer)
+		}
+	}
+	return refuse(http.StatusUnauthorized, "The token is from the issuer %.200q, which this API does not know. %s", issuer, fix)
+}
+
+// bare is an issuer without its scheme, its default port, its case and any last slash.
+func bare(issuer string) string {
+	host, path, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(issuer), "https://"), "http://"), "/")
+	return strings.TrimRight(strings.TrimSuffix(host, ":443")+"/"+path, "/")
 }
 
 func (p *Provider) identify(ctx context.Context, token string) (Identity, *Refusal) {
