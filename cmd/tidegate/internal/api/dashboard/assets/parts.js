@@ -4,22 +4,29 @@ import { element, h } from "./dom.js";
 
 /** How many rows a list shows at once. Its search finds the rest. */
 const shownRows = 200;
-const clockFormat = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const dayFormat = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
-const relativeFormat = new Intl.RelativeTimeFormat("en");
+const units = /** @type {const} */ ([["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]]);
 
-/** A time of day, with the day unless that is today. @param {Date} time */
+/** A time of day, with the date unless that is today's. It is in UTC, and written as in the server's sentences. @param {Date} time */
 export function clock(time) {
-  const today = time.toDateString() === new Date().toDateString();
-  return (today ? "" : `${dayFormat.format(time)}, `) + clockFormat.format(time);
+  const [date, ofDay = ""] = time.toISOString().split("T");
+  const today = new Date().toISOString().startsWith(`${date}T`);
+  return `${today ? "" : `${date} `}${ofDay.slice(0, 8)} UTC`;
 }
 
-/** Such as "3 minutes ago" or "in 2 hours". @param {string} time */
+/** A length of time in its largest unit and the next, never rounded up: "1 hour 31 minutes". @param {number} milliseconds */
+export function duration(milliseconds) {
+  const seconds = Math.floor(Math.abs(milliseconds) / 1000);
+  const parts = units.map(([unit, size], i) => ({ unit, n: Math.floor((seconds % (units[i - 1]?.[1] ?? Infinity)) / size) }));
+  const first = parts.findIndex(({ n }) => n > 0);
+  if (first < 0) return "under a second";
+  return parts.slice(first, first + 2).filter(({ n }) => n > 0).map(({ n, unit }) => count(n, unit)).join(" ");
+}
+
+/** Such as "3 minutes 5 seconds ago" or "in 1 hour 31 minutes". @param {string} time */
 export function relative(time) {
-  const seconds = (Date.parse(time) - Date.now()) / 1000;
-  const units = /** @type {const} */ ([["day", 86400], ["hour", 3600], ["minute", 60]]);
-  const [unit, size] = units.find(([, length]) => Math.abs(seconds) >= 1.5 * length) ?? ["second", 1];
-  return element("time", { datetime: time, title: clock(new Date(time)) }, relativeFormat.format(Math.round(seconds / size), unit));
+  const ahead = Date.parse(time) - Date.now();
+  const text = Math.abs(ahead) < 1000 ? "just now" : ahead > 0 ? `in ${duration(ahead)}` : `${duration(ahead)} ago`;
+  return element("time", { datetime: time, title: clock(new Date(time)) }, text);
 }
 
 /** @param {number} share */
