@@ -83,7 +83,7 @@ func (c contract) call(operation, value, body string, want int) string {
 
 func (c contract) listAll() {
 	c.t.Helper()
-	for _, path := range []string{"/healthz", "/readyz", "/metrics", "/v1/apps", "/v1/locations", "/v1/workers", "/v1/doctor", "/v1/jobs", "/v1/freezes", "/v1/me"} {
+	for _, path := range []string{"/healthz", "/readyz", "/metrics", "/v1/apps", "/v1/locations", "/v1/workers", "/v1/doctor", "/v1/outages", "/v1/overview", "/v1/jobs", "/v1/freezes", "/v1/me"} {
 		c.call("GET "+path, "", "", 200)
 	}
 }

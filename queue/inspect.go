@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -67,9 +68,30 @@ func judgeUnread(err error, clustered bool) (status rollout.FindingStatus, messa
 	return rollout.FindingBroken, message, "Read NATS's log, and see that JetStream is on."
 }
 
+const startNodes = "Start the NATS nodes that are down, and stop no other until they have caught up."
+
+func behind(peer *jetstream.PeerInfo) bool { return peer.Offline || !peer.Current }
+
+// CopiesAway returns a finding for each node that has lost touch with the request stream. It makes one small call.
+func (b *Broker) CopiesAway(ctx context.Context) (findings []rollout.Finding) {
+	// A copy that is only a write behind is heard from far more often.
+	const silence = 3 * time.Second
+	stream, err := b.stream(ctx, streamRequests)
+	if err != nil || stream.CachedInfo().Cluster == nil {
+		return nil // Diagnose tells of a JetStream that does not answer.
+	}
+	for _, peer := range stream.CachedInfo().Cluster.Replicas {
+		if peer.Offline || !peer.Current && (peer.Active == 0 || peer.Active > silence) {
+			findings = append(findings, rollout.Finding{
+				Check: "nats", Subject: peer.Name, Status: rollout.FindingWarning, Message: "This node is away. Rollouts go on with the others.", Fix: startNodes,
+			})
+		}
+	}
+	return findings
+}
+
 func judgeStream(wanted jetstream.StreamConfig, info *jetstream.StreamInfo) (status rollout.FindingStatus, message, fix string) {
 	has, edit := info.Config, "Run `nats stream edit "+wanted.Name
-	behind := func(peer *jetstream.PeerInfo) bool { return peer.Offline || !peer.Current }
 	switch {
 	case !slices.Contains(has.Subjects, wanted.Subjects[0]):
 		return rollout.FindingBroken, "It does not take " + wanted.Subjects[0] + ".", edit + " --subjects '" + wanted.Subjects[0] + "'`."
@@ -78,7 +100,7 @@ func judgeStream(wanted jetstream.StreamConfig, info *jetstream.StreamInfo) (sta
 	case has.Replicas < wanted.Replicas:
 		return rollout.FindingWarning, fmt.Sprintf("It has %d of %d copies.", has.Replicas, wanted.Replicas), "Start more NATS nodes, or lower --nats-replicas."
 	case info.Cluster != nil && slices.ContainsFunc(info.Cluster.Replicas, behind):
-		return rollout.FindingWarning, "One of its copies is away or behind.", "Start the NATS nodes that are down, and stop no other until they have caught up."
+		return rollout.FindingWarning, "One of its copies is away or behind.", startNodes
 	case wanted.Name == streamRequests && (has.MaxAge == 0 || has.MaxAge > wanted.MaxAge):
 		return rollout.FindingWarning, "It keeps requests for longer than their ids are remembered.", edit + " --max-age 24h`."
 	case wanted.Name == streamRequests:

@@ -267,7 +267,24 @@ type DeadJob struct {
 	DiedAt      time.Time `json:"diedAt"`
 	// History holds the latest failed attempts, oldest first.
 	History []Attempt `json:"history"`
+	// State is worked out when the job is listed.
+	State JobState `json:"state,omitempty"`
 }
+
+// JobState says what hangs on a dead job.
+type JobState string
+
+// The states of a dead job.
+const (
+	// JobAwaited holds up a rollout, a change of traffic or a repair, until it is replayed.
+	JobAwaited JobState = "Awaited"
+	// JobRetrying takes traffic back, and so is still being tried.
+	JobRetrying JobState = "Retrying"
+	// JobLeftover would only clear up after a rollout that has ended.
+	JobLeftover JobState = "Leftover"
+	// JobObsolete is of a change that is no longer wanted.
+	JobObsolete JobState = "Obsolete"
+)
 
 // Attempt is one failed try at a job.
 type Attempt struct {

@@ -18,9 +18,8 @@ type Installation struct {
 	Processes   []rollout.Process
 	// Locations are as Location returns them.
 	Locations []rollout.LocationStatus
-	DeadJobs  []rollout.DeadJob
-	// Apps has the records of the apps with dead jobs, and nil for one that is unreadable.
-	Apps map[string]*model.App
+	// DeadJobs have their State.
+	DeadJobs []rollout.DeadJob
 	// Blocked counts the rollouts in that phase.
 	Blocked int
 	// OwedEvents counts the events that are not published yet, and OwedSince dates the first.
@@ -32,16 +31,6 @@ type Installation struct {
 
 // Findings examines the leader and its events, the pools, the routers, the rollouts and the dead jobs.
 func (in Installation) Findings() []rollout.Finding {
-	pools := map[string]int{}
-	for pool := range in.Facts.Workers {
-		pools[pool] = 0
-	}
-	for _, location := range in.Locations {
-		pools[plan.Pool(location.Location)]++
-	}
-	if len(pools) == 0 {
-		pools[plan.Pool(rollout.Location{})] = 0
-	}
 	findings := []rollout.Finding{in.leader()}
 	// Without a leader or NATS they are bound to wait, and that is the finding.
 	if in.Facts.Leader && in.Facts.Queue && in.eventsAreLate() {
@@ -52,10 +41,10 @@ func (in Installation) Findings() []rollout.Finding {
 			Fix: "The leader's /readyz says why. Mend that soon, since only so many are kept.",
 		})
 	}
-	for _, pool := range slices.Sorted(maps.Keys(pools)) {
-		findings = append(findings, poolFinding(pool, in.Facts.Workers[pool], pools[pool]))
-		if turns, found := in.Turns[pool]; found {
-			findings = append(findings, turnsFinding(pool, turns))
+	for _, pool := range in.pools() {
+		findings = append(findings, poolFinding(pool.name, in.Facts.Workers[pool.name], pool.locations))
+		if turns, found := in.Turns[pool.name]; found {
+			findings = append(findings, turnsFinding(pool.name, turns))
 		}
 	}
 	for _, location := range in.Locations {
@@ -83,13 +72,42 @@ func (in Installation) leader() rollout.Finding {
 		f.Fix = "Check it with `tidegate status`, then run `tidegate restore --redis URL --confirm`."
 	case leader >= 0:
 		f.Status, f.Message = rollout.FindingOK, fmt.Sprintf("%s on %s leads.", in.Processes[leader].ID, in.Processes[leader].Host)
-	case slices.ContainsFunc(in.Processes, func(p rollout.Process) bool { return p.Role == "scheduler" }):
+	case in.hasScheduler() && !in.Facts.Queue:
+		f.Message, f.Fix = "A scheduler runs, but none can lead without NATS.", "Mend that first."
+	case in.hasScheduler():
 		f.Message = "A scheduler runs but has not taken the lease, so requests wait."
 		f.Fix = "An election takes up to 2 seconds. After that, the line `not leading` in a scheduler's log says why."
 	default:
 		f.Message, f.Fix = "No scheduler runs, so requests wait.", "Start one with `tidegate serve --role scheduler`."
 	}
 	return f
+}
+
+func (in Installation) hasScheduler() bool {
+	return slices.ContainsFunc(in.Processes, func(p rollout.Process) bool { return p.Role == "scheduler" })
+}
+
+type pool struct {
+	name      string
+	locations int
+}
+
+// pools lists those that have workers or locations, or else the default one.
+func (in Installation) pools() (all []pool) {
+	locations := map[string]int{}
+	for name := range in.Facts.Workers {
+		locations[name] = 0
+	}
+	for _, location := range in.Locations {
+		locations[plan.Pool(location.Location)]++
+	}
+	if len(locations) == 0 {
+		locations[plan.Pool(rollout.Location{})] = 0
+	}
+	for _, name := range slices.Sorted(maps.Keys(locations)) {
+		all = append(all, pool{name, locations[name]})
+	}
+	return all
 }
 
 func poolFinding(pool string, workers, locations int) rollout.Finding {
@@ -139,7 +157,7 @@ func (in Installation) jobs() rollout.Finding {
 	f := rollout.Finding{Check: "jobs", Status: rollout.FindingOK, Message: "No job is dead."}
 	awaited := 0
 	for _, job := range in.DeadJobs {
-		if app := in.Apps[job.App]; app == nil || isAwaited(app, job) {
+		if holdsUp(job.State) {
 			awaited++
 		}
 	}
@@ -152,20 +170,4 @@ func (in Installation) jobs() rollout.Finding {
 		f.Fix = "`tidegate jobs replay --all` takes them off the list, and tries again any clearing up that is still wanted."
 	}
 	return f
-}
-
-// isAwaited reports whether a dead job holds up a rollout, a change of traffic or a repair.
-func isAwaited(app *model.App, job rollout.DeadJob) bool {
-	site := app.Sites[job.Location]
-	if site == nil || !slices.ContainsFunc(site.Works(), func(work *model.Work) bool { return work.DeadID == job.ID }) {
-		return false
-	}
-	if site.Work.Dead() && site.Work.DeadID == job.ID && (site.Drift.On || len(site.Merges) > 0) {
-		return true
-	}
-	app = app.Line(site.Environment)
-	return app.Weights != nil && !app.Weights.Reached || slices.ContainsFunc(site.Members, func(m *model.Member) bool {
-		v := app.Version(m.Number)
-		return m.Pending() || v != nil && v.Stage != model.StageEnded
-	})
 }

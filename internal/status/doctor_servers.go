@@ -27,21 +27,25 @@ type Servers struct {
 // Doctor returns all findings. The installation is left out if Redis cannot be used:
 // no process can then renew its place, so all would seem to be gone.
 func Doctor(servers Servers, in Installation) []rollout.Finding {
-	if trouble, known := errors.AsType[*model.Trouble](servers.RedisErr); known {
-		return append([]rollout.Finding{{
-			Check: "redis", Status: rollout.FindingBroken, Fix: sentence(trouble.Fix),
-			Message: sentence(trouble.What) + " Nothing is judged or rolled back, and the leader, pools, routers and jobs are unchecked.",
-		}}, servers.nats()...)
-	}
 	if servers.RedisErr != nil {
-		return append([]rollout.Finding{{
-			Check: "redis", Status: rollout.FindingBroken,
-			Message: fmt.Sprintf("The state cannot be used, so the leader, pools, routers and jobs are unchecked: %v.", servers.RedisErr),
-			Fix:     sentence(mendRedis) + " Routers stay as they are until then.",
-		}}, servers.nats()...)
+		return append([]rollout.Finding{servers.redisDown()}, servers.nats()...)
 	}
 	redis := fromWarnings("redis", servers.RedisWarnings, "It has an append-only file, and evicts nothing.")
 	return slices.Concat(redis, servers.nats(), in.Findings())
+}
+
+func (s Servers) redisDown() rollout.Finding {
+	if trouble, known := errors.AsType[*model.Trouble](s.RedisErr); known {
+		return rollout.Finding{
+			Check: "redis", Status: rollout.FindingBroken, Fix: sentence(trouble.Fix),
+			Message: sentence(trouble.What) + " Nothing is judged or rolled back, and the leader, pools, routers and jobs are unchecked.",
+		}
+	}
+	return rollout.Finding{
+		Check: "redis", Status: rollout.FindingBroken,
+		Message: fmt.Sprintf("The state cannot be used, so the leader, pools, routers and jobs are unchecked: %v.", s.RedisErr),
+		Fix:     sentence(mendRedis) + " Routers stay as they are until then.",
+	}
 }
 
 func (s Servers) nats() []rollout.Finding {
@@ -53,8 +57,10 @@ func (s Servers) nats() []rollout.Finding {
 	}
 	broken := rollout.Finding{Check: "nats", Status: rollout.FindingBroken}
 	switch trouble, known := errors.AsType[*model.Trouble](s.NATSErr); {
-	case s.NATSErr == nil, known && trouble.Fix == "": // The stream that it is about tells of it.
+	case s.NATSErr == nil, known && trouble.Fix == "" && len(s.Streams) > 0: // The stream that it is about tells of it.
 		return append(fromWarnings("nats", s.NATSWarnings, "Version "+s.NATSVersion+", with JetStream."), s.Streams...)
+	case known && trouble.Fix == "":
+		broken.Message, broken.Fix = sentence(trouble.What), "`tidegate doctor` says how to mend it."
 	case known:
 		broken.Message, broken.Fix = sentence(trouble.What)+" Requests and events cannot be stored.", sentence(trouble.Fix)
 	default:

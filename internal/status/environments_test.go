@@ -70,7 +70,7 @@ func TestADeadJobIsNotAwaitedByAnotherEnvironmentsWeights(t *testing.T) {
 	app.Lines["production"] = model.Line{Weights: &model.Weights{}}
 	for location, want := range map[string]bool{"a": false, "b": true} {
 		app.Sites[location].Work = &model.Work{DeadID: "dead"}
-		if got := isAwaited(app, rollout.DeadJob{ID: "dead", Location: location}); got != want {
+		if got := holdsUp(JobState(app, rollout.DeadJob{ID: "dead", Location: location})); got != want {
 			t.Errorf("in %s: got %v", location, got)
 		}
 	}

@@ -33,6 +33,8 @@ type Facts struct {
 	// Surveys has each location's last drift check, and Sightings the routes that drift checks have read.
 	Surveys   map[string]model.Survey
 	Sightings map[model.SiteKey][]model.RouteState
+	// Unhealthy says what is wrong with each location's router, if anything is known to be. Only an Overview needs it.
+	Unhealthy map[string]string
 }
 
 // Count takes the facts about the leader and the pools from the live processes.
@@ -48,17 +50,35 @@ func (f *Facts) Count(processes []rollout.Process) {
 	}
 }
 
-// outage says what keeps anything from being measured in a location, or "".
-func (f Facts) outage(location string) rollout.Doubt {
+// NoteHealth finds the routers that fail their watch, or their drift check. It needs all other facts first.
+func (f *Facts) NoteHealth(stored []rollout.LocationStatus) {
+	f.Unhealthy = map[string]string{}
+	for _, location := range stored {
+		for _, condition := range Location(location, true, *f).Conditions {
+			if condition.Status == "False" {
+				f.Unhealthy[location.Name] = condition.Message
+			}
+		}
+	}
+}
+
+// standstill says what keeps anything from being done anywhere, or "".
+func (f Facts) standstill() rollout.Doubt {
 	switch {
 	case !f.Queue:
 		return rollout.DoubtNoQueue
 	case !f.Leader:
 		return rollout.DoubtNoLeader
-	case f.Workers[plan.Pool(f.Locations[location])] == 0:
-		return rollout.DoubtNoWorker
 	}
 	return ""
+}
+
+// outage says what keeps anything from being measured in a location, or "".
+func (f Facts) outage(location string) rollout.Doubt {
+	if f.Workers[plan.Pool(f.Locations[location])] == 0 {
+		return cmp.Or(f.standstill(), rollout.DoubtNoWorker)
+	}
+	return f.standstill()
 }
 
 // freshness judges a fact that was read at some time, and should be read again within an interval.

@@ -58,7 +58,7 @@ func TestADeadJobIsBrokenOnlyWhileSomethingWaitsForIt(t *testing.T) {
 				app.Versions[i].Stage = model.StageEnded
 			}
 		}
-		in := Installation{DeadJobs: []rollout.DeadJob{{ID: id, App: "shop", Location: "a"}}, Apps: map[string]*model.App{"shop": app}}
+		in := Installation{DeadJobs: []rollout.DeadJob{{State: JobState(app, rollout.DeadJob{ID: id, App: "shop", Location: "a"})}}}
 		if got := in.jobs(); got.Status != c.want {
 			t.Errorf("%s: got %+v", c.name, got)
 		}

@@ -35,6 +35,7 @@ type Server struct {
 	profiling, planning atomic.Int32
 	planMemory          atomic.Int64
 	streams             openStreams
+	lastOutages         lastOutages
 }
 
 func alive(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }

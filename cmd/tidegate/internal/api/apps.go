@@ -39,7 +39,7 @@ func (s *Server) apps(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	begun := false
-	err = s.eachApp(r.Context(), statusOfApp, func(whole rollout.AppStatus) {
+	send := func(whole rollout.AppStatus) {
 		app, there := status.Asked(whole, r.URL.Query().Get("environment"))
 		if !there {
 			return
@@ -50,7 +50,10 @@ func (s *Server) apps(w http.ResponseWriter, r *http.Request) {
 		}
 		encoded, _ := json.Marshal(app) // It holds nothing that JSON cannot.
 		fmt.Fprintf(w, "%s%s", separator, encoded)
-	})
+	}
+	err = s.eachApp(r.Context(),
+		func(app *model.App, facts status.Facts) { send(statusOfApp(app, facts)) },
+		func(name string, err error) { send(status.Unreadable(name, err)) })
 	switch {
 	case err != nil && begun:
 		// The status has been sent, so only a broken connection can tell the client that the list is incomplete.
@@ -64,15 +67,16 @@ func (s *Server) apps(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) eachApp(ctx context.Context, statusOfApp func(*model.App, status.Facts) rollout.AppStatus, each func(rollout.AppStatus)) error {
+func (s *Server) eachApp(ctx context.Context, each func(*model.App, status.Facts), unreadable func(name string, err error)) error {
 	names, err := s.Store.AppNames(ctx)
 	if err != nil {
 		return err
 	}
-	_, facts, err := s.facts(ctx)
+	locations, facts, err := s.facts(ctx)
 	if err != nil {
 		return err
 	}
+	facts.NoteHealth(locations)
 	batches, err := s.Store.Batches(ctx, names)
 	if err != nil {
 		return err
@@ -87,9 +91,9 @@ func (s *Server) eachApp(ctx context.Context, statusOfApp func(*model.App, statu
 		}
 		for i, record := range records {
 			if record.Err != nil {
-				each(status.Unreadable(chunk[i], record.Err))
+				unreadable(chunk[i], record.Err)
 			} else if record.App.Exists() {
-				each(statusOfApp(record.App, facts))
+				each(record.App, facts)
 			}
 		}
 	}

@@ -2,12 +2,9 @@ package api
 
 import (
 	"context"
-	"maps"
 	"net/http"
-	"slices"
 	"time"
 
-	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -67,25 +64,6 @@ func (s *Server) readInstallation(ctx context.Context) (in status.Installation, 
 	if in.Turns, err = s.Store.Turns(ctx); err != nil {
 		return in, err
 	}
-	if in.DeadJobs, err = s.Store.DeadJobs(ctx); err != nil {
-		return in, err
-	}
-	in.Apps = map[string]*model.App{}
-	for _, job := range in.DeadJobs {
-		in.Apps[job.App] = nil
-	}
-	batches, err := s.Store.Batches(ctx, slices.Collect(maps.Keys(in.Apps)))
-	if err != nil {
-		return in, err
-	}
-	for _, names := range batches {
-		records, err := s.records(ctx, names, in.Facts.Homes)
-		if err != nil {
-			return in, err
-		}
-		for i, record := range records {
-			in.Apps[names[i]] = record.App
-		}
-	}
-	return in, nil
+	in.DeadJobs, err = s.deadJobs(ctx, nil)
+	return in, err
 }

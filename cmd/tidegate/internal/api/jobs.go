@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/tidegate/tidegate/internal/access"
 	"github.com/tidegate/tidegate/internal/document"
+	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/problem"
+	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/internal/validate"
 	"github.com/tidegate/tidegate/queue"
 	"github.com/tidegate/tidegate/rollout"
@@ -35,13 +38,41 @@ func (s *Server) deadJobs(ctx context.Context, query url.Values) ([]rollout.Dead
 		return nil, err
 	}
 	jobs, err := s.Store.DeadJobs(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for i, job := range jobs {
 		jobs[i].Environment = homes[job.Location]
 	}
 	differs := func(name, value string) bool { return query.Has(name) && query.Get(name) != value }
-	return slices.DeleteFunc(jobs, func(job rollout.DeadJob) bool {
+	jobs = slices.DeleteFunc(jobs, func(job rollout.DeadJob) bool {
 		return differs("app", job.App) || differs("location", job.Location) || differs("environment", cmp.Or(job.Environment, rollout.DefaultEnvironment))
-	}), err
+	})
+	return jobs, s.judgeJobs(ctx, jobs, homes)
+}
+
+// judgeJobs gives each job its State.
+func (s *Server) judgeJobs(ctx context.Context, jobs []rollout.DeadJob, homes model.Homes) error {
+	ofApp := map[string][]*rollout.DeadJob{}
+	for i, job := range jobs {
+		ofApp[job.App] = append(ofApp[job.App], &jobs[i])
+	}
+	batches, err := s.Store.Batches(ctx, slices.Collect(maps.Keys(ofApp)))
+	if err != nil {
+		return err
+	}
+	for _, names := range batches {
+		records, err := s.records(ctx, names, homes)
+		if err != nil {
+			return err
+		}
+		for i, record := range records {
+			for _, job := range ofApp[names[i]] {
+				job.State = status.JobState(record.App, *job)
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Server) jobs(w http.ResponseWriter, r *http.Request) {

@@ -124,6 +124,15 @@ paths:
           description: The apps.
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/AppStatus"}}}}
         default: *failure
+  /v1/overview:
+    get:
+      operationId: overview
+      summary: Says what runs in each app's environments, and which apps need a person.
+      responses:
+        "200":
+          description: The apps, by name.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Overview"}}}}
+        default: *failure
   /v1/apps/{app}:
     get:
       operationId: getApp
@@ -219,6 +228,15 @@ paths:
       responses:
         "200":
           description: The findings, good and bad.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Finding"}}}}
+        default: *failure
+  /v1/outages:
+    get:
+      operationId: listOutages
+      summary: Says whether Redis, NATS, the leader or a pool's workers are away. It is cheap enough to poll.
+      responses:
+        "200":
+          description: The findings. There are none if all is well.
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Finding"}}}}
         default: *failure
   /v1/events:

@@ -16,13 +16,14 @@ func Jobs(jobs []rollout.DeadJob, now time.Time) []term.Line {
 	if len(jobs) == 0 {
 		return []term.Line{{term.Plain.Text("No dead jobs.")}}
 	}
-	rows := [][]term.Line{term.Header("ID", "VERSION", "ATTEMPTS", "DIED", "ERROR")}
+	rows := [][]term.Line{term.Header("ID", "VERSION", "ATTEMPTS", "DIED", "STATE", "ERROR")}
 	for _, job := range jobs {
 		rows = append(rows, []term.Line{
 			{term.Bold.Text(job.ID)},
 			{term.Plain.Text(status.About(cmp.Or(job.Version, "-"), "", job.Environment))},
 			{term.Plain.Text(strconv.Itoa(job.Attempts))},
 			{term.Plain.Text(status.Ago(job.DiedAt, now))},
+			{term.Plain.Text(cmp.Or(string(job.State), "-"))},
 			{term.Plain.Text(job.Reason + ": " + job.Error)},
 		})
 	}

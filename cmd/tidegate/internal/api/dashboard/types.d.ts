@@ -77,8 +77,38 @@ interface CheckStatus extends Freshness {
 
 type Comparison = Record<"new" | "old", { version: string; requests: number; bad: number }>;
 
+interface Summary {
+  state: string;
+  version?: string;
+  phase?: string;
+  reason: string;
+  message: string;
+}
+
+interface EnvironmentOverview extends Summary {
+  name: string;
+  groups: ServingGroup[];
+}
+
+type ShipOnItsWay = { version: string; environments: string[]; environment: string };
+
+interface Overview extends Summary {
+  app: string;
+  environments: EnvironmentOverview[];
+  ships?: ShipOnItsWay[];
+}
+
+interface Finding {
+  check: string;
+  subject?: string;
+  status: string;
+  message: string;
+  fix?: string;
+}
+
 interface LocationStatus {
   name: string;
+  environment?: string;
   region?: string;
   pool?: string;
   schedulable?: boolean;
@@ -106,6 +136,7 @@ interface DeadJob {
   reason: string;
   error: string;
   diedAt: string;
+  state?: string;
 }
 
 interface RolloutEvent {

@@ -1,47 +1,105 @@
-// Every app, with the ones that need a person first.
+// What runs where: every app by environment, with the ones that need a person first.
 
 import { get } from "./api.js";
-import { h } from "./dom.js";
-import { appLink, badge, count, listPage, prose, relative, words } from "./parts.js";
+import { element, h } from "./dom.js";
+import { appLink, badge, count, listPage, prose, words } from "./parts.js";
 import { age, trafficBar, where } from "./serving.js";
-import { phaseBadge, position, title, unfinished } from "./versions.js";
 
-const groups = [
-  { label: "Need a person", tone: "warn", phases: ["Blocked", "Paused"] },
-  { label: "Moving", tone: "busy", phases: ["RollingBack", "Progressing", "Pending"] },
-  { label: "Rolled back", tone: "bad", phases: ["RolledBack"] },
-  { label: "Steady", tone: "good", phases: [] },
+/** The most urgent first. A rare one is counted only while some app is in it. */
+const states = [
+  { name: "NeedsPerson", label: "Need a person", tone: "warn" },
+  { name: "Moving", label: "Moving", tone: "busy" },
+  { name: "TakenBack", label: "Rolled back or killed", tone: "bad" },
+  { name: "Unknown", label: "Unknown", tone: "", rare: true },
+  { name: "Steady", label: "Steady", tone: "good" },
+  { name: "Empty", label: "No versions", tone: "", rare: true },
 ];
-const shownGroups = 3;
-const urgentFirst = groups.flatMap((group) => group.phases);
+const shownGroups = 2;
+const mostColumns = 4;
 
-/** @param {VersionStatus} v */
-function urgency(v) {
-  return urgentFirst.includes(v.phase) ? urgentFirst.indexOf(v.phase) : urgentFirst.length;
+/** @param {Summary} summary */
+function stateOf(summary) {
+  return states.find(({ name }) => name === summary.state);
 }
 
-/** An app's most urgent rollout speaks for it. @param {AppStatus} app */
-function sumUp(app) {
-  const v = app.versions.filter(unfinished).toSorted((a, b) => urgency(a) - urgency(b))[0] ?? app.versions[0];
-  const warning = app.warnings?.[0];
-  const group = warning ? groups[0] : (groups.find((g) => v && g.phases.includes(v.phase)) ?? groups.at(-1));
-  return { app, v, warning, group, rank: Math.min(v ? urgency(v) : warning ? 0 : urgentFirst.length, warning ? urgentFirst.indexOf("Paused") : Infinity) };
+/** Within a state, a rollout that is held up comes before an app that is only unwatched. @param {Summary} summary */
+function rank(summary) {
+  const within = summary.phase === "Blocked" ? 0 : summary.version ? 1 : 2;
+  return 3 * states.findIndex(({ name }) => name === summary.state) + within;
 }
 
-/** @param {ReturnType<typeof sumUp>} row @returns {Child[]} */
-function cells({ app, v, warning }) {
-  if (!v && warning) return [appLink(app.app), badge("bad", "Unreadable"), "", warning, ""];
-  if (!v) return [appLink(app.app), badge("", "No versions"), "", prose(app.serving.message), ""];
-  const moving = v.phase === "Progressing" || v.reason === "AwaitingApproval";
+/** @param {Summary} summary */
+function label({ phase, reason }) {
+  if (reason === "NoQueue") return "No NATS";
+  return words(phase && !["AwaitingApproval", "Frozen", "RouterNotFollowing"].includes(reason) ? phase : reason);
+}
+
+/** @param {Summary} summary */
+function stateBadge(summary) {
+  return badge(summary.phase === "Blocked" ? "bad" : (stateOf(summary)?.tone ?? ""), label(summary));
+}
+
+/** @param {string} environment */
+function named(environment) {
+  return environment || "default";
+}
+
+/** Puts all environments in an order that agrees with each app's, as far as one can. @param {Overview[]} apps */
+function environmentOrder(apps) {
+  /** @type {string[]} */
+  const order = [];
+  for (const { environments } of apps) {
+    let next = order.length;
+    for (const { name } of environments.toReversed()) {
+      if (order.includes(name)) next = order.indexOf(name);
+      else order.splice(next, 0, name);
+    }
+    if (order.length > mostColumns) return [];
+  }
+  return order;
+}
+
+/** @param {EnvironmentOverview} here @param {number} column 0 if the environments are too many to have a column each. @param {boolean} alone */
+function place(here, column, alone) {
+  const { groups } = here;
+  return element("li", { "data-key": here.name, style: column ? `--column: ${column}` : "" },
+    !alone && h("header", h("span.name", named(here.name)), here.state !== "Steady" && here.state !== "Empty" && stateBadge(here)),
+    groups.length === 0 && h("div.shares", "Nothing runs here"),
+    groups.slice(0, shownGroups).map((group) => [
+      trafficBar(group, here.version ?? ""),
+      h("div.shares", groups.length > 1 && h("span", where(group)), h("span", age(group))),
+    ]),
+    groups.length > shownGroups && h("div.shares", "It differs elsewhere"));
+}
+
+/** @param {ShipOnItsWay} ship */
+function way({ version, environments, environment }) {
+  const at = environments.indexOf(environment);
+  return h("p.way", `Shipping ${version}: `, environments.map((name, i) => [i > 0 && " → ", i === at ? h("b", named(name)) : `${named(name)}${i < at ? " ✓" : ""}`]));
+}
+
+/** @param {Overview} app @param {string[]} order @returns {Child[]} */
+function cells(app, order) {
+  const alone = order.length === 1 && order[0] === "";
   return [
-    [appLink(app.app), h("div.muted", title(v))],
-    [phaseBadge(v), warning && badge("warn", "Warning")],
+    appLink(app.app),
     [
-      app.serving.groups.slice(0, shownGroups).map((group, _, all) => [trafficBar(group, v.version), h("div.shares", all.length > 1 && h("span", where(group)), h("span", age(group)))]),
-      app.serving.groups.length > shownGroups && h("div.shares", "It differs elsewhere"),
+      h("div.state", stateBadge(app), h("span.muted", app.version)),
+      app.state !== "Steady" && element("div.clamp", { title: app.message }, prose(app.message)),
     ],
-    h("div.clamp", prose(warning ?? (moving ? position(v) : v.message))),
-    h("span.muted", relative(v.submittedAt)),
+    [
+      element("ul.places", { style: `--columns: ${order.length || mostColumns - 1}` }, app.environments.map((here) => place(here, order.indexOf(here.name) + 1, alone))),
+      app.ships?.map(way),
+    ],
+  ];
+}
+
+/** @param {Overview} app */
+function searched(app) {
+  return [
+    app.app, stateOf(app)?.name === "TakenBack" ? "" : stateOf(app)?.label,
+    ...[app, ...app.environments].flatMap((s) => [s.version, s.phase, s.reason, label(s), s.state === "Steady" ? "" : s.message]),
+    ...app.environments.flatMap((e) => [e.name, ...e.groups.flatMap((g) => [...g.locations, ...Object.keys(g.traffic?.versions ?? {})])]),
   ];
 }
 
@@ -50,22 +108,24 @@ export const fleetPage = {
   title: "Apps",
   section: "#/",
   async load(signal) {
-    /** @type {AppStatus[]} */
-    const apps = await get("apps?brief=true", signal);
-    const items = apps.map(sumUp).toSorted((a, b) => a.rank - b.rank);
+    /** @type {Overview[]} */
+    const apps = await get("overview", signal);
+    const items = apps.toSorted((a, b) => rank(a) - rank(b));
+    const order = environmentOrder(apps);
+    const byState = Map.groupBy(apps, (app) => app.state);
     return (_, search) => listPage({
       title: "Apps",
       summary: count(apps.length, "app"),
-      above: h("dl.totals", groups.map((group) => {
-        const total = items.filter((item) => item.group === group).length;
-        return h(`div.card.${total > 0 ? group.tone : ""}`, h("dt", group.label), h("dd", total.toLocaleString("en")));
+      above: h("dl.totals", states.map(({ name, label: title, tone, rare }) => {
+        const total = byState.get(name)?.length ?? 0;
+        return (total > 0 || !rare) && h(`div.card.${total > 0 ? tone : ""}`, h("dt", title), h("dd", total.toLocaleString("en")));
       })),
       empty: "There are no apps yet. Submit a rollout with `tidegate apply -f FILE`.",
-      columns: ["App", "State", "Traffic", "Now", "Submitted"],
+      columns: ["App", "State", "What runs where"],
       items,
-      key: ({ app }) => app.app,
-      text: ({ app, v, group }) => [app.app, group?.label, v?.version, v && words(v.phase), v && words(v.reason)],
-      cells,
+      key: (app) => app.app,
+      text: searched,
+      cells: (app) => cells(app, order),
     }, search);
   },
 };

@@ -4,6 +4,8 @@ import { element, h } from "./dom.js";
 
 /** How many rows a list shows at once. Its search finds the rest. */
 const shownRows = 200;
+/** Each item's text is made once, since a large list is searched at every key. @type {WeakMap<object, string>} */
+const searchable = new WeakMap();
 const units = /** @type {const} */ ([["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]]);
 
 /** A time of day, with the date unless that is today's. It is in UTC, and written as in the server's sentences. @param {Date} time */
@@ -84,16 +86,18 @@ export function table(columns, rows) {
 
 /**
  * A page that is one table with a search.
- * @template T
+ * @template {object} T
  * @param {{title: string, summary: string, above?: Child, empty: string, columns: string[], items: T[],
  *   key: (item: T) => string, text: (item: T) => (string | undefined)[], cells: (item: T) => Child[]}} list
  * @param {string} search
  * @returns {Child}
  */
 export function listPage(list, search) {
-  const terms = search.toLowerCase().split(/\s+/);
-  const found = list.items.filter((item) => {
-    const text = list.text(item).join(" ").toLowerCase();
+  const terms = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const found = terms.length === 0 ? list.items : list.items.filter((item) => {
+    // Each term is looked for by itself, so "rolled back" finds the name RolledBack too.
+    const text = searchable.get(item) ?? list.text(item).join(" ").toLowerCase();
+    searchable.set(item, text);
     return terms.every((term) => text.includes(term));
   });
   const rows = found.slice(0, shownRows).map((item) => ({ key: list.key(item), cells: list.cells(item) }));
