@@ -141,6 +141,12 @@ type VersionStatus struct {
 	Failure *Failure `json:"failure,omitempty"`
 	// Pools has the counts of each comparison that several of the wave's locations have added to, until the rollout ends or turns back.
 	Pools []Pool `json:"pools,omitempty"`
+	// Shares and Rates are its past, oldest first, thinned as they grow. Shares begins after SubmittedAt if the start was not recorded.
+	// They are given for a rollout that is asked for by version or number, is unfinished, holds traffic, or is its environment's newest.
+	Shares []ShareSince `json:"shares,omitempty"`
+	Rates  []Rates      `json:"rates,omitempty"`
+	// ChecksCut means that only the worst findings are kept of the locations that the version has left.
+	ChecksCut bool `json:"checksCut,omitempty"`
 	// Wave of Waves and Step of Steps count from 1.
 	Wave      int               `json:"wave"`
 	Waves     int               `json:"waves"`

@@ -180,6 +180,9 @@ func (w *writes) record(change model.Change) {
 	for _, number := range change.Specs {
 		put(w, key, fieldSpec+strconv.Itoa(number), app.Specs[number])
 	}
+	for _, number := range change.Trails {
+		put(w, key, fieldTrail+strconv.Itoa(number), app.Trails[number])
+	}
 	for _, location := range change.Sites {
 		put(w, key, fieldSite+location, app.Sites[location])
 	}

@@ -53,9 +53,10 @@ const (
 	fieldHeader   = "header"
 	fieldHistory  = "history"
 	fieldDeclared = "declared"
-	fieldShip     = "ship:" // and the Ship's number
-	fieldSpec     = "spec:" // and the rollout's number
-	fieldSite     = "site:" // and the location
+	fieldShip     = "ship:"  // and the Ship's number
+	fieldSpec     = "spec:"  // and the rollout's number
+	fieldTrail    = "trail:" // and the rollout's number
+	fieldSite     = "site:"  // and the location
 )
 
 func keyApp(app string) string { return prefix + "app:" + app }

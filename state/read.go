@@ -97,6 +97,9 @@ func decodeField(app *model.App, field string, value []byte) error {
 	if number, found := strings.CutPrefix(field, fieldShip); found {
 		return decodeNumbered(app.Manifests, number, value)
 	}
+	if number, found := strings.CutPrefix(field, fieldTrail); found {
+		return decodeNumbered(app.Trails, number, value)
+	}
 	switch field {
 	case fieldDeclared:
 		return json.Unmarshal(value, &app.Declared)

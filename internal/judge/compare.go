@@ -232,6 +232,12 @@ func (c Comparer) tolerance() tolerance {
 	return tolerance{ratio: countRatio(c.Check), margin: float64(*c.Check.Margin) / 100}
 }
 
+// Allowed is the part of bad requests that a check tolerates in the new version, beside the old version's part.
+func Allowed(check rollout.CompareCheck, old float64) float64 {
+	t := Comparer{Check: check}.tolerance()
+	return t.ratio*max(old, tailOf(check)) + t.margin
+}
+
 func (c Comparer) ceiling() float64 { return float64(*c.Check.Ceiling) / 100 }
 
 func (c Comparer) overCeiling(side model.ComparedSide) bool {

@@ -24,13 +24,18 @@ type App struct {
 	Declared *rollout.AppSpec
 	// Manifests holds what each Ship was resolved to, by its number.
 	Manifests map[int]*Manifest
+	// Trails holds what each run has been through, by its number.
+	Trails map[int]*Trail
 	// stored is what Changes compares the record with.
 	stored *outline
 }
 
 // NewApp returns the record of an app that has no versions yet.
 func NewApp(name string) *App {
-	return &App{Header: Header{Format: FirstFormat, Name: name}, Specs: map[int]*Spec{}, Sites: map[string]*Site{}, Manifests: map[int]*Manifest{}}
+	return &App{
+		Header: Header{Format: FirstFormat, Name: name},
+		Specs:  map[int]*Spec{}, Sites: map[string]*Site{}, Manifests: map[int]*Manifest{}, Trails: map[int]*Trail{},
+	}
 }
 
 // Weight is roughly how many bytes the record takes.

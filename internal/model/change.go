@@ -16,6 +16,7 @@ type Change struct {
 	Header  bool
 	History bool
 	Specs   []int
+	Trails  []int
 	// Declared is for the App document, and Manifests holds numbers of Ships.
 	Declared  bool
 	Manifests []int

@@ -12,6 +12,7 @@ type outline struct {
 	header, history Fingerprint
 	specs           map[int]*Spec
 	manifests       map[int]*Manifest
+	trails          map[int]*Trail
 	declared        *rollout.AppSpec
 	uses            []RouteKey
 	exists          bool
@@ -51,6 +52,7 @@ func (a *App) Changes(mayDiffer func(*Site) bool) Change {
 	c.Header = c.differs(&was.header, With(Fingerprint{}, &a.Header))
 	c.History = c.differs(&was.history, With(Fingerprint{}, &a.History))
 	c.Specs, c.Manifests = replaced(&c, &was.specs, a.Specs), replaced(&c, &was.manifests, a.Manifests)
+	c.Trails = replaced(&c, &was.trails, a.Trails)
 	for _, number := range c.Specs {
 		delete(was.digests, number)
 	}

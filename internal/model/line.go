@@ -38,7 +38,7 @@ func (a *App) Follows() bool {
 	return a.Declared != nil && a.Declared.Workload != nil && a.Declared.Workload.Deployment != nil
 }
 
-// Line returns the app as it is in one environment. It shares runs, sites and history with the record,
+// Line returns the app as it is in one environment. It shares runs, sites, trails and history with the record,
 // and Keep puts back what was added to it or dropped from it.
 func (a *App) Line(environment string) *App {
 	if environment == "" && len(a.Lines) == 0 && a.Newest(func(v *Version) bool { return v.Within != nil }) == nil {
@@ -46,6 +46,7 @@ func (a *App) Line(environment string) *App {
 	}
 	line := NewApp(a.Name)
 	line.LastNumber, line.History, line.Forgotten, line.Weights = a.LastNumber, a.History, a.Forgotten, a.Weights
+	line.Trails = a.Trails
 	if environment != "" {
 		line.Forgotten, line.Weights = a.Lines[environment].Forgotten, a.Lines[environment].Weights
 	}

@@ -92,6 +92,8 @@ type Version struct {
 	Doubted  bool        `json:"doubted,omitempty"`
 	// FailedCheck is set once the version has failed a check.
 	FailedCheck *rollout.Failure `json:"evidence,omitempty"`
+	// Trailed vouches for its Trail. The first release drops it, and so a trail that missed what that release decided is not shown.
+	Trailed bool `json:"trailed,omitempty"`
 	// Ending is what a version in StageBack becomes once its traffic is gone.
 	Ending *Standing `json:"ending,omitempty"`
 	// Standing sums up all of the above, as users were last told it.

@@ -22,7 +22,7 @@ type snapshot struct {
 
 // App returns an app's whole status. Like all that reads a record here, it wants one that has been regrouped.
 func App(app *model.App, facts Facts) rollout.AppStatus {
-	return merged(app, facts, app.Ships, func(p snapshot) rollout.AppStatus { return p.status(p.shownRuns()) })
+	return merged(app, facts, app.Ships, func(p snapshot) rollout.AppStatus { return p.status(p.shownRuns(), false) })
 }
 
 // Narrowed returns the status of the runs and Ships of a version, or of the run with a number, with only that version's
@@ -41,7 +41,7 @@ func (p snapshot) narrowed(version string, number *int) rollout.AppStatus {
 	if len(runs) == 0 {
 		return rollout.AppStatus{}
 	}
-	status := p.status(runs)
+	status := p.status(runs, true)
 	status.Projection = slices.DeleteFunc(status.Projection, func(f rollout.Forecast) bool { return f.Version != runs[0].Name })
 	for i, route := range status.Routes {
 		status.Routes[i].Shares = slices.DeleteFunc(route.Shares, func(s rollout.RouteShare) bool { return s.Version != runs[0].Name })
@@ -118,12 +118,16 @@ func ownsTraffic(site *model.Site, m *model.Member, route string) bool {
 	})
 }
 
-func (p snapshot) status(runs []*model.Version) rollout.AppStatus {
+// status gives the trails of runs that are no longer current only if they were asked for.
+func (p snapshot) status(runs []*model.Version, asked bool) rollout.AppStatus {
 	app := p.app
 	projection := forecast.Project(app, p.facts.Surroundings)
 	status := rollout.AppStatus{Routes: p.routes(), Projection: projection.Forecasts, ProjectionCut: projection.Cut}
-	for _, v := range runs {
+	for i, v := range runs {
 		version := p.version(v)
+		if asked || i == 0 || v.Unfinished() || p.holdsTraffic(v) {
+			p.addTrail(&version, v)
+		}
 		version.EndsAt, version.WaitsFor = projection.Runs[v.Number].EndsAt, projection.Runs[v.Number].WaitsFor
 		status.Versions = append(status.Versions, version)
 	}

@@ -128,7 +128,8 @@ func (p snapshot) describeMember(location *rollout.VersionLocation, v *model.Ver
 	}
 }
 
-func (p snapshot) check(location string, check *model.CheckState, found model.Evidence, running bool) rollout.CheckStatus {
+// Stopped returns the status of a check that is no longer measured.
+func Stopped(check *model.CheckState, found model.Evidence) rollout.CheckStatus {
 	status := rollout.CheckStatus{
 		Name: check.Name, Verdict: cmp.Or(found.Verdict, rollout.VerdictNoData), Advisory: check.Advisory, Summary: found.Summary, Errors: found.Errors,
 		Freshness: rollout.Freshness{ReadAt: check.MeasuredAfter, Unknown: rollout.DoubtStopped},
@@ -136,6 +137,11 @@ func (p snapshot) check(location string, check *model.CheckState, found model.Ev
 	if found.Comparison != nil {
 		status.Comparison = &found.Comparison.Comparison
 	}
+	return status
+}
+
+func (p snapshot) check(location string, check *model.CheckState, found model.Evidence, running bool) rollout.CheckStatus {
+	status := Stopped(check, found)
 	if running {
 		status.Unknown = p.facts.outage(location)
 		if p.facts.Now.Sub(check.DueAt) > checkPatience {

@@ -69,6 +69,10 @@ func Decide(record *model.App, facts core.Facts, inputs Inputs, now time.Time) (
 	for _, job := range issued {
 		sites.add(r.Sites[job.Ticket.Location])
 	}
+	if sites.all || slices.ContainsFunc(inputs.Results, func(result model.Result) bool { return len(result.Routes) > 0 }) {
+		r.NoteShares()
+	}
+	r.ForgetOldTrails()
 	r.ForgetOldShips()
 	wake.setForShips(r.App)
 	change := record.Changes(sites.has)

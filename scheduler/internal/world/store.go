@@ -127,6 +127,9 @@ func (s *Store) record(change model.Change) {
 	for _, number := range change.Specs {
 		put(s.records, app.Name, "spec:"+strconv.Itoa(number), app.Specs[number])
 	}
+	for _, number := range change.Trails {
+		put(s.records, app.Name, "trail:"+strconv.Itoa(number), app.Trails[number])
+	}
 	for _, location := range change.Sites {
 		put(s.records, app.Name, "site:"+location, app.Sites[location])
 	}
@@ -237,6 +240,8 @@ func (s *Store) App(name string) *model.App {
 			app.Manifests[decode[int]([]byte(id))] = decode[*model.Manifest](value)
 		case "spec":
 			app.Specs[decode[int]([]byte(id))] = decode[*model.Spec](value)
+		case "trail":
+			app.Trails[decode[int]([]byte(id))] = decode[*model.Trail](value)
 		case "site":
 			app.Sites[id] = decode[*model.Site](value)
 		}
@@ -264,7 +269,7 @@ func (s *Store) audit(app *model.App) error {
 	whole := newStore()
 	whole.record(model.Change{
 		App: app, Header: app.Exists(), Declared: true, Manifests: slices.Collect(maps.Keys(app.Manifests)), History: len(app.History) > 0 || s.records[app.Name]["history"] != nil,
-		Specs: slices.Collect(maps.Keys(app.Specs)), Sites: sortedKeys(app.Sites), Wants: sortedKeys(app.Sites),
+		Specs: slices.Collect(maps.Keys(app.Specs)), Trails: slices.Collect(maps.Keys(app.Trails)), Sites: sortedKeys(app.Sites), Wants: sortedKeys(app.Sites),
 	})
 	decided, stored := whole.records[app.Name], s.records[app.Name]
 	for _, field := range slices.Concat(sortedKeys(decided), sortedKeys(stored)) {

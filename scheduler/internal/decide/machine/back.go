@@ -20,6 +20,7 @@ import (
 
 // Abort takes a run's traffic back in every location at once. The run has the ending once the routers confirm that.
 func (m *Machine) Abort(run core.Run, ending model.Standing) {
+	m.keepFindings(run)
 	run.Stage, run.Ending, run.Until, run.FinishedAt, run.Waited = model.StageBack, &ending, time.Time{}, time.Time{}, model.Stopwatch{}
 	run.Pause, run.FailurePause, run.Frozen, run.Unhealthy = nil, nil, model.Flag{}, model.Flag{}
 	run.Gathered, run.Doubted = nil, false

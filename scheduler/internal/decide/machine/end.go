@@ -14,6 +14,7 @@ import (
 // complete ends a run that has come to the end of its plan, and has all else in its locations make way.
 func (m *Machine) complete(run core.Run) {
 	adopted := say.NothingDeployed(run)
+	m.keepFindings(run)
 	if run.Everywhere().Exist() {
 		if run.Restores == 0 {
 			m.DropWeights()

@@ -130,9 +130,16 @@ func (m *Machine) probeResult(site *model.Site, member *model.Member, result mod
 		m.emit(rollout.EventRolloutWarning, run.Version, say.PoorWayBack(site, member))
 	}
 	for _, report := range result.Checks {
-		if evidence.TakeReport(run, site, member, report, issuedAt) {
+		state := member.Check(report.Name)
+		if state == nil {
+			continue
+		}
+		was := *state
+		failed := evidence.TakeReport(run, site, member, report, issuedAt)
+		m.noteRates(run, member, was, state)
+		if failed {
 			before()
-			m.checkFailed(run, site, member.Check(report.Name))
+			m.checkFailed(run, site, state)
 		}
 	}
 	member.Ready = member.Ready || !member.Leaving && !evidence.Owing(run)(site, member)
