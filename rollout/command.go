@@ -23,7 +23,7 @@ type Command struct {
 	Location string `json:"location,omitempty"`
 	// Environment is needed only if more than one of the app's could be meant.
 	Environment string `json:"environment,omitempty"`
-	// Ship is the number of the Ship that an approval is meant for, as in ShipStatus.
+	// Ship is the number of the waiting Ship that an approval or an abort is meant for, as in ShipStatus.
 	Ship int `json:"ship,omitempty"`
 	// Policy makes an override one of an environment's policies, after and gate, for one version, rather than of freezes.
 	Policy bool `json:"policy,omitempty"`

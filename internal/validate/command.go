@@ -54,8 +54,11 @@ func (r *report) fieldsOfAction(c rollout.Command) {
 	if c.Wave != 0 && !is(rollout.ActionApprove) {
 		r.Addf("wave", "is only for approve: remove it")
 	}
-	if c.Ship != 0 && !is(rollout.ActionApprove) {
-		r.Addf("ship", "is only for approve: remove it")
+	if c.Ship != 0 && !is(rollout.ActionApprove, rollout.ActionAbort) {
+		r.Addf("ship", "is only for approve and abort: remove it")
+	}
+	if c.Ship != 0 && is(rollout.ActionAbort) && (c.Number != 0 || c.Location != "") {
+		r.Addf("ship", "names a Ship that waits, which has no run and no location yet: remove it, or else number and location")
 	}
 	if c.Policy && !is(rollout.ActionOverride) {
 		r.Addf("policy", "is only for override: remove it")

@@ -157,6 +157,24 @@ paths:
           description: The requests.
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/HistoryEntry"}}}}
         default: *failure
+  /v1/apps/{app}/offers:
+    get:
+      operationId: listOffers
+      summary: Lists the approvals, pauses, resumes, aborts and rollbacks that would take effect if the caller sent them now.
+      parameters:
+        - *app
+      responses:
+        "200":
+          description: Each has a Command that is refused once its run, Ship or gate has been replaced.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [version, number, command, answer]
+                  properties: {version: {type: string}, number: {type: integer}, environment: {type: string}, command: {type: object}, answer: {type: string}, to: {type: array, items: {type: string}}, stays: {type: array, items: {type: string}}}
+        default: *failure
   /v1/apps/{app}/handover:
     get:
       operationId: getHandover

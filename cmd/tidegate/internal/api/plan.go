@@ -13,8 +13,6 @@ import (
 
 	"github.com/tidegate/tidegate/internal/access"
 	"github.com/tidegate/tidegate/internal/document"
-	"github.com/tidegate/tidegate/internal/model"
-	"github.com/tidegate/tidegate/internal/validate"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -67,7 +65,8 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) {
 		tooMuchToPlan(w, fmt.Errorf("there are %d documents about %d apps, and the limits are %d and %d", len(documents), len(apps), maxPlanDocuments, maxPlanApps))
 		return
 	}
-	rehearsal, err := s.Store.RehearsalWithin(r.Context(), slices.Collect(maps.Keys(apps)), memory.charge)
+	names := slices.Collect(maps.Keys(apps))
+	rehearsal, err := s.Store.RehearsalWithin(r.Context(), names, memory.charge)
 	if errors.Is(err, errPlanTooLarge) || errors.Is(err, errPlansBusy) {
 		tooMuchToPlan(w, err)
 		return
@@ -76,12 +75,8 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) {
 		unavailable(w, err)
 		return
 	}
-	rehearsal.Documents, rehearsal.Now = documents, time.Now().UTC().Truncate(time.Millisecond)
-	rehearsal.Actor = validate.CleanActor(requestFrom(r, document.Envelope{}).Actor)
-	rehearsal.Authorities = map[string]model.Authority{"": access.AuthorityOf(callerOf(r), "")}
-	for app := range apps {
-		rehearsal.Authorities[app] = access.AuthorityOf(callerOf(r), app)
-	}
+	rehearsal.Documents = documents
+	castCaller(&rehearsal, r, names...)
 	ctx, cancel := context.WithTimeoutCause(r.Context(), maxPlanTime, fmt.Errorf("deciding takes over %v", maxPlanTime))
 	defer cancel()
 	rehearsed, err := s.Rehearse(ctx, rehearsal)

@@ -41,6 +41,7 @@ func (s *Server) apiRoutes() []route {
 		{"GET", "/v1/overview", viewer, s.overview, nil},
 		{"GET", "/v1/apps/{app}", viewer, s.inEnvironment(s.app), []string{"version", "number", "environment"}},
 		{"GET", "/v1/apps/{app}/history", viewer, s.inEnvironment(s.history), []string{"environment"}},
+		{"GET", "/v1/apps/{app}/offers", viewer, s.offers, nil},
 		{"GET", "/v1/apps/{app}/handover", deployer, s.handover, []string{"location"}},
 		{"POST", "/v1/apps/{app}/profile", deployer, s.inEnvironment(s.profile), []string{"version", "type", "seconds", "route", "port", "path", "environment"}},
 		{"GET", "/v1/locations", viewer, listing(s.locations), nil},

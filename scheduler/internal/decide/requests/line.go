@@ -88,7 +88,7 @@ func steerShips(r *machine.Record, request Request, c *rollout.Command) *answer 
 	})
 	switch {
 	case len(waiting) == 0 && c.Ship != 0:
-		return reject("StaleApproval", "Ship %d of %s is not waiting at that gate. Look again with `tidegate status %[2]s`.", c.Ship, r.Name)
+		return reject("StaleApproval", "Ship %d of %s is not waiting %s. Look again with `tidegate status %[2]s`.", c.Ship, r.Name, cmp.Or(say.If(approves, "at that gate"), "there any more"))
 	case len(waiting) == 0 || run != nil && !approves: // An abort is first for what has traffic.
 		return nil
 	case run != nil:

@@ -8,6 +8,8 @@ interface AppStatus {
   weights?: { message: string };
   projection: { at: string; version: string; environment?: string; locations: string[]; traffic: number; needsApproval?: boolean }[] | null;
   warnings?: string[];
+  /** addOffers sets it. */
+  offers?: Rehearsed[];
 }
 
 interface Freshness {
@@ -132,6 +134,7 @@ interface DeadJob {
   app: string;
   version: string;
   location: string;
+  environment?: string;
   attempts: number;
   reason: string;
   error: string;
@@ -146,10 +149,33 @@ interface RolloutEvent {
   data: { version: string; number?: number; actor?: string; message: string; traffic?: number; locations?: string[] };
 }
 
+interface Caller {
+  name: string;
+  rights: { role: string; apps?: string[]; environments?: string[] }[];
+}
+
+interface Answer {
+  verdict: "accepted" | "rejected" | "queued";
+  reason: string;
+  message: string;
+}
+
+/** A command that would take effect now, and the rollout that it is about. */
+interface Rehearsed {
+  version: string;
+  number: number;
+  environment?: string;
+  command: Command;
+  answer: string;
+  to?: string[];
+  stays?: string[];
+}
+
 interface Command {
   app: string;
   action: string;
   version?: string;
+  number?: number;
   environment?: string;
   ship?: number;
   wave?: number;
@@ -166,6 +192,8 @@ interface Offer {
   style: "primary" | "danger" | "";
   question: string;
   effect: string;
+  /** What it does, or leaves undone, that its name does not suggest. */
+  warning?: string;
   command: Command;
 }
 

@@ -8,10 +8,11 @@ const streamSilence = 25_000;
 
 /** Refusal is an answer with an error status. */
 export class Refusal extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
+  /** @param {number} status @param {string} reason @param {string} message */
+  constructor(status, reason, message) {
     super(message);
     this.status = status;
+    this.reason = reason;
   }
 }
 
@@ -76,13 +77,14 @@ async function call(path, init) {
 /** @param {string} path @param {RequestInit} init */
 async function callOnce(path, init) {
   const headers = new Headers(init.headers);
+  headers.set("Tidegate-Actor", "dashboard");
   if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(tokenKey)}`);
   const response = await fetch(`v1/${path}`, { ...init, headers, cache: "no-store" });
   if (response.ok) return response;
   // A proxy's error is not JSON.
-  /** @type {{message?: string}} */
+  /** @type {{reason?: string, message?: string}} */
   const body = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, body.message ?? `The server answered with status ${response.status}.`);
+  throw new Refusal(response.status, body.reason ?? "", body.message ?? `The server answered with status ${response.status}.`);
 }
 
 /** @template T @param {string} path @param {AbortSignal} signal @returns {Promise<T>} */
@@ -91,11 +93,11 @@ export async function get(path, signal) {
   return response.json();
 }
 
-/** @param {Command} command @param {string} id Makes it safe to send again. @returns {Promise<{message: string}>} */
+/** @param {Command} command @param {string} id Makes it safe to send again. @returns {Promise<Answer>} */
 export async function send(command, id) {
   const response = await call("requests", {
     method: "POST",
-    headers: { "Content-Type": "application/json", "Idempotency-Key": id, "Tidegate-Actor": "dashboard" },
+    headers: { "Content-Type": "application/json", "Idempotency-Key": id },
     body: JSON.stringify({ kind: "Command", ...command }),
     signal: AbortSignal.timeout(answerWait),
   });

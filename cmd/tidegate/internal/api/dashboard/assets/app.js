@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { chart } from "./chart.js";
 import { element, h } from "./dom.js";
 import { evidence } from "./evidence.js";
-import { offers } from "./offers.js";
+import { addOffers, offers } from "./offers.js";
 import { card, clock, note, offerButton, percent, prose, relative, table, words } from "./parts.js";
 import { servingCard, trafficBar } from "./serving.js";
 import { jobCells, jobColumns } from "./system.js";
@@ -27,6 +27,7 @@ export function appPage(name) {
     async load(signal) {
       /** @type {[AppStatus, DeadJob[]]} */
       const [app, jobs] = await Promise.all([get(`apps/${name}`, signal), get(`jobs?app=${name}`, signal)]);
+      await addOffers(app, signal);
       const inView = (app.environments ?? [{ name: "" }]).flatMap((environment) => {
         const line = app.versions.filter((v) => (v.environment ?? "") === environment.name);
         return line.some(unfinished) ? line.filter(unfinished) : line.slice(0, 1);
@@ -36,7 +37,7 @@ export function appPage(name) {
         servingCard(app.serving, inView[0]?.version ?? ""),
         app.warnings?.map((warning) => note("warn", warning)),
         app.weights && note("busy", app.weights.message),
-        inView.map((v) => standing(app, v)),
+        [...new Set([...inView, ...app.versions.filter((v) => offers(app, v).length > 0)])].map((v) => standing(app, v)),
         jobs.length > 0 && card("Dead jobs", "", table(jobColumns, jobs.map((job) => ({ key: job.id, cells: jobCells(job) })))),
         h("div.columns",
           h("div.stack", inView.filter((v) => v.number > 0).map((v) => [waves(app, v), chart(app, v, events), evidence(v)])),

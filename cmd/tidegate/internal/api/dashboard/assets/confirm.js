@@ -1,18 +1,22 @@
 // Asks before a command is sent. The command is fixed when the dialog opens, whatever the page shows by then.
 
 import { Refusal, send } from "./api.js";
-import { byId, render } from "./dom.js";
-import { prose } from "./parts.js";
+import { byId, h, render } from "./dom.js";
+import { announce, dismiss, forgetOutcomes, post } from "./outcomes.js";
+import { note, prose } from "./parts.js";
+import { causeOf, forPage } from "./wording.js";
 
-const toastFor = 8000;
 const dialog = byId("confirm", HTMLDialogElement);
+const question = byId("confirm-title", HTMLElement);
+const effect = byId("confirm-effect", HTMLElement);
 const reason = byId("confirm-reason", HTMLInputElement);
 const problem = byId("confirm-error", HTMLElement);
 const button = byId("confirm-send", HTMLButtonElement);
-const toast = byId("toast", HTMLElement);
-/** @type {{command: Command, id: string, sending: boolean} | undefined} */
+const cancel = byId("confirm-cancel", HTMLButtonElement);
+/** @type {{offer: Offer, id: string, sending: boolean} | undefined} */
 let asked;
-let toastTimer = 0;
+/** Counts sign-outs, so that an answer is never shown to the next person. */
+let sitting = 0;
 
 // crypto.randomUUID is missing on a page that is served without TLS.
 function newId() {
@@ -21,43 +25,88 @@ function newId() {
 
 /** @param {Offer} offer */
 export function confirm(offer) {
-  asked = { command: offer.command, id: newId(), sending: false };
-  render(byId("confirm-title", HTMLElement), offer.question);
-  render(byId("confirm-effect", HTMLElement), offer.effect);
+  asked = { offer, id: newId(), sending: false };
+  render(question, offer.question);
+  render(effect, [offer.warning && note("warn", offer.warning), h("p", prose(offer.effect))]);
   render(problem, "");
   render(button, offer.label);
+  render(cancel, "Cancel");
   button.className = offer.style === "danger" ? "primary danger" : "primary";
   button.ariaDisabled = null;
+  button.hidden = false;
+  reason.readOnly = false;
   reason.value = "";
   dialog.showModal();
 }
 
-/** @param {string} message */
-function announce(message) {
-  render(toast, prose(message));
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => render(toast, ""), toastFor);
+/** A command that is on its way goes on, and its outcome is shown on the page. */
+export function closeDialog() {
+  asked = undefined;
+  dialog.close();
+  for (const part of [question, effect, problem, button]) render(part, "");
+  reason.value = "";
 }
 
-byId("confirm-cancel", HTMLButtonElement).addEventListener("click", () => dialog.close());
+export function forgetCommands() {
+  sitting++;
+  closeDialog();
+  forgetOutcomes();
+}
 
-byId("confirm-form", HTMLFormElement).addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const request = asked;
-  if (!request || request.sending) return;
+/**
+ * What came of one try. A final one would come again. One that is unsure may have been stored.
+ * @param {Command} command @param {string} id
+ * @returns {Promise<{result: "done" | "queued" | "final" | "unsent" | "unsure", message: string}>}
+ */
+async function attempt(command, id) {
+  try {
+    const answer = await send(command, id);
+    if (answer.verdict === "queued") return { result: "queued", message: "Waiting for a scheduler. Nothing has changed yet. It is stored, and will be decided as soon as one leads." };
+    return { result: answer.reason === "NothingToDo" ? "final" : "done", message: forPage(answer.message) };
+  } catch (error) {
+    if (error instanceof Refusal && error.status < 500) return { result: [403, 422].includes(error.status) ? "final" : "unsent", message: causeOf(error) };
+    return { result: "unsure", message: `${causeOf(error)} This may or may not have been stored. It is safe to try again.` };
+  }
+}
+
+/** @param {NonNullable<typeof asked>} request */
+async function submit(request) {
+  const { offer, id } = request;
+  const sentIn = sitting;
   request.sending = true;
   button.ariaDisabled = "true";
-  try {
-    const answer = await send({ ...request.command, reason: reason.value.trim() || undefined }, request.id);
-    if (asked === request) dialog.close();
-    announce(answer.message);
-  } catch (error) {
-    // A rejection would be repeated for the same id. After any other failure, the same id makes a second try safe.
-    if (error instanceof Refusal && error.status === 422) request.id = newId();
-    const message = error instanceof Refusal ? error.message : "Tidegate did not answer, so this may or may not have been done. It is safe to try again.";
-    if (asked === request && dialog.open) render(problem, prose(message));
-    else announce(message);
-  }
+  render(problem, h("p.muted", "Waiting for the answer…"));
+  render(cancel, "Close");
+  const { result, message } = await attempt({ ...offer.command, reason: reason.value.trim() || undefined }, id);
   request.sending = false;
-  if (asked === request) button.ariaDisabled = null;
+  if (sentIn !== sitting) return;
+  const shown = asked === request && dialog.open;
+  const waits = result === "queued" || result === "unsure";
+  dismiss(id);
+  if (result === "done") announce(message);
+  else if (waits || !shown) post({ id, app: offer.command.app, subject: offer.question.slice(0, -1), tone: waits ? "warn" : "bad", message, waits });
+  if (!shown) return;
+  if (result === "done" || result === "queued") {
+    closeDialog();
+    return;
+  }
+  render(problem, note("bad", message));
+  button.ariaDisabled = null;
+  button.hidden = result === "final";
+  // A second try is safe only as the same document under the same id.
+  reason.readOnly ||= result !== "unsent";
+  if (button.hidden) cancel.focus();
+}
+
+cancel.addEventListener("click", closeDialog);
+dialog.addEventListener("cancel", closeDialog);
+
+byId("confirm-form", HTMLFormElement).addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (asked && !asked.sending && !button.hidden) void submit(asked);
+});
+
+// A key that is held down would open the dialog and then confirm it.
+addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
 });

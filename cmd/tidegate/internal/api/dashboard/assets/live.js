@@ -8,6 +8,8 @@ const retryAfter = 1000;
 // A page rests for this many times as long as its read took, so that it eases off a large or busy server.
 const restPerRead = 4;
 const longestRest = 10_000;
+// A read is overdue after this long, or after twice as long as the last one took if that is more.
+const leastPatience = 2500;
 const keptEvents = 5000;
 
 /** @param {number} milliseconds @returns {Promise<void>} */
@@ -24,15 +26,25 @@ export class Live {
   streamError;
   /** @type {Date | undefined} */
   readAt;
+  /** Whether the last data was read since the page was last started. */
+  fresh = false;
   /** By id, since an event may come twice. @type {Map<string, RolloutEvent>} */
   #events = new Map();
   #stop = new AbortController();
   #news = Promise.withResolvers();
+  #place;
 
   /** @param {Page} page @param {() => void} changed */
   constructor(page, changed) {
     this.page = page;
     this.changed = changed;
+    this.#place = { query: new URLSearchParams(page.app ? { app: page.app } : { since: "0s" }).toString(), lastId: "" };
+  }
+
+  /** After a stop, it goes on from the data that it has. */
+  start() {
+    this.stop();
+    this.#stop = new AbortController();
     void this.#poll();
     void this.#follow();
   }
@@ -43,40 +55,52 @@ export class Live {
 
   stop() {
     this.#stop.abort();
+    this.fresh = false;
   }
 
   async #poll() {
     const { signal } = this.#stop;
+    let patience = leastPatience;
     while (!signal.aborted) {
       const began = performance.now();
       this.#news = Promise.withResolvers();
-      try {
-        this.view = await this.page.load(signal);
-        this.readAt = new Date();
-        this.readError = undefined;
-      } catch (error) {
-        this.readError = error;
-      }
-      if (signal.aborted) return;
-      this.changed();
-      await sleep(Math.min(longestRest, Math.max(leastRest, restPerRead * (performance.now() - began))));
+      await this.#read(signal, patience);
+      const took = performance.now() - began;
+      if (!this.readError) patience = Math.max(leastPatience, 2 * took);
+      await sleep(this.readError ? leastRest : Math.min(longestRest, Math.max(leastRest, restPerRead * took)));
       await Promise.race([this.#news.promise, sleep(pollEvery)]);
     }
   }
 
+  /** An overdue read counts as an outage, and is still waited for. @param {AbortSignal} signal @param {number} patience */
+  async #read(signal, patience) {
+    /** @param {unknown} error */
+    const ended = (error) => {
+      if (signal.aborted) return;
+      this.readError = error;
+      this.changed();
+    };
+    const overdue = setTimeout(() => ended(this.readError ?? new Error("the read is overdue")), patience);
+    const view = await this.page.load(signal).catch(ended);
+    clearTimeout(overdue);
+    if (!view || signal.aborted) return;
+    this.view = view;
+    this.readAt = new Date();
+    this.fresh = true;
+    ended(undefined);
+  }
+
   async #follow() {
     const { signal } = this.#stop;
-    const { app } = this.page;
-    const place = { query: new URLSearchParams(app ? { app } : { since: "0s" }).toString(), lastId: "" };
     while (!signal.aborted) {
       const began = performance.now();
       try {
-        await readEvents(place, signal, (events) => this.#heard(events));
+        await readEvents(this.#place, signal, (events) => this.#heard(events));
         // A stream ends when its token expires, which is no outage. The next call renews the token.
         if (performance.now() - began > retryAfter) continue;
         this.streamError = new Error("the stream ended");
       } catch (error) {
-        this.streamError = error;
+        if (!signal.aborted) this.streamError = error;
       }
       if (signal.aborted) return;
       this.changed();

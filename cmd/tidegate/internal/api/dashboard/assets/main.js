@@ -1,15 +1,17 @@
 // Picks the page that the address names, and shows it, or why it cannot be shown.
 
 import { addressedPage, addressedSearch, keepPlace, keptScroll } from "./address.js";
-import { get, hasToken, Refusal, setToken, signOut } from "./api.js";
+import { hasToken, Refusal, setToken, signOut } from "./api.js";
 import { appPage } from "./app.js";
-import { confirm } from "./confirm.js";
+import { callerLabel, forgetCaller, learnCaller } from "./caller.js";
+import { closeDialog, confirm, forgetCommands } from "./confirm.js";
 import { byId, h, render } from "./dom.js";
 import { fleetPage } from "./fleet.js";
 import { Live } from "./live.js";
 import { clock, note } from "./parts.js";
-import { beginSignIn, finishSignIn, signInForm } from "./signin.js";
+import { beginSignIn, finishSignIn, readProviders, signInForm, tokenIn } from "./signin.js";
 import { jobsPage, locationsPage, workersPage } from "./system.js";
+import { causeOf } from "./wording.js";
 
 /** @type {import("./address.js").Route[]} */
 const routes = [
@@ -20,59 +22,55 @@ const routes = [
 ];
 
 const main = byId("page", HTMLElement);
-const caller = byId("caller", HTMLElement);
 const signOutButton = byId("sign-out", HTMLButtonElement);
 let signInFailure = await finishSignIn();
+/** @type {SignInProvider[]} */
+let providers = [];
 let search = addressedSearch();
 /** Where to scroll to once the page has been read. @type {number | undefined} */
 let scrollDue = keptScroll();
-let live = new Live(route(), draw);
+/** There is none while the page asks to sign in. @type {Live | undefined} */
+let live;
 
-/** @returns {Page} */
-function route() {
-  return addressedPage(routes) ?? fleetPage;
-}
-
-function restart() {
-  live.stop();
-  live = new Live(route(), draw);
+function open() {
+  const page = addressedPage(routes) ?? fleetPage;
+  live?.stop();
+  live = new Live({ ...page, load: (signal) => learnCaller(signal).then(() => page.load(signal)) }, draw);
+  live.start();
+  draw();
 }
 
 function draw() {
-  const { page, readError, view } = live;
-  document.title = `${page.title} · Tidegate`;
-  signOutButton.hidden = !hasToken();
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.getAttribute("href") === page.section ? "page" : null;
-  if (readError instanceof Refusal && readError.status === 401) {
-    // A token that is refused is not sent again and again.
-    live.stop();
-    showConnection("Signed out", "", "");
-    void askToSignIn(hasToken() ? readError.message : signInFailure);
-    signInFailure = "";
-    setToken("");
-    signOutButton.hidden = true;
-    render(caller, "");
-  } else if (readError instanceof Refusal && [400, 403, 404].includes(readError.status)) {
+  if (!live) return;
+  const { page, readError, streamError, view } = live;
+  const unknown = [readError, streamError].find((error) => error instanceof Refusal && error.status === 401);
+  if (unknown) {
+    void askToSignIn(hasToken() ? causeOf(unknown) : signInFailure);
+    return;
+  }
+  showFrame(page.title, page.section);
+  if (readError instanceof Refusal && [400, 403, 404].includes(readError.status)) {
     showConnection("Refused", "", "");
-    render(main, [h("h1", page.title), note("bad", readError.message)]);
-  } else {
-    const error = readError ?? live.streamError;
-    if (!error) void showCaller();
-    if (error) showConnection("Disconnected", "bad", outage(error));
-    else if (view) showConnection("Live", "good", "");
-    render(main, view ? view(live.events, search) : h("p.empty", "Loading…"));
-    if (view && scrollDue !== undefined) {
-      scrollTo(0, scrollDue);
-      scrollDue = undefined;
-    }
+    render(main, [h("h1", page.title), note("bad", causeOf(readError))]);
+    return;
+  }
+  if (readError) showConnection("Disconnected", "bad", `Disconnected. ${causeOf(readError)}${live.readAt ? ` This page is as of ${clock(live.readAt)}.` : ""} Trying again…`);
+  else if (!live.fresh) showConnection("Connecting", "", "");
+  else if (streamError) showConnection("No events", "warn", "");
+  else showConnection("Live", "good", "");
+  render(main, view ? view(live.events, search) : h("p.empty", readError ? "This page has not been read yet." : "Loading…"));
+  if (view && scrollDue !== undefined) {
+    scrollTo(0, scrollDue);
+    scrollDue = undefined;
   }
 }
 
-/** @param {unknown} error */
-function outage(error) {
-  const cause = error instanceof Refusal ? error.message : "Tidegate does not answer.";
-  const age = live.readError && live.readAt ? ` This page is as of ${clock(live.readAt)}.` : "";
-  return `Disconnected. ${cause}${age} Trying again…`;
+/** @param {string} title @param {string} section */
+function showFrame(title, section) {
+  document.title = `${title} · Tidegate`;
+  signOutButton.hidden = !hasToken();
+  render(byId("caller", HTMLElement), callerLabel());
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.getAttribute("href") === section ? "page" : null;
 }
 
 /** @param {string} label @param {string} tone @param {string} notice */
@@ -83,31 +81,36 @@ function showConnection(label, tone, notice) {
   render(byId("offline", HTMLElement), notice);
 }
 
-/** @param {string} refusal */
+/** Forgets all that was shown or typed, without waiting for the API. @param {string} refusal */
 async function askToSignIn(refusal) {
-  const refused = live;
-  const form = await signInForm(refusal);
-  if (live !== refused) return;
-  render(main, form);
+  live?.stop();
+  live = undefined;
+  // The search in a link is kept for someone who has yet to sign in.
+  if (hasToken()) keepPlace(search = "");
+  signOut();
+  forgetCaller();
+  forgetCommands();
+  showFrame("Sign in", "");
+  showConnection("Signed out", "", "");
+  render(main, signInForm(providers, signInFailure = refusal));
+  providers = await readProviders();
+  if (live) return;
+  render(main, signInForm(providers, signInFailure));
+  signInFailure = "";
   /** @type {HTMLElement | null} */
   const first = main.querySelector("button, input");
-  first?.focus();
-}
-
-/** Asks until it knows, each time that the page has been read. */
-async function showCaller() {
-  if (!hasToken() || caller.textContent) return;
-  /** @type {{name: string} | undefined} */
-  const me = await get("me", new AbortController().signal).catch(() => undefined);
-  if (hasToken()) render(caller, me?.name ?? "");
+  if (!main.querySelector("form")?.contains(document.activeElement)) first?.focus();
 }
 
 main.addEventListener("submit", (event) => {
   event.preventDefault();
-  const input = byId("token", HTMLInputElement);
-  setToken(input.value.trim());
-  input.value = "";
-  restart();
+  const token = tokenIn(byId("token", HTMLInputElement).value);
+  if (!token) {
+    render(main, signInForm(providers, "That is not a token: a token is one word, with no spaces. Paste it again."));
+    return;
+  }
+  setToken(token);
+  open();
 });
 
 main.addEventListener("input", ({ target }) => {
@@ -122,11 +125,7 @@ main.addEventListener("click", ({ target }) => {
   if (target instanceof HTMLButtonElement && target.dataset.provider) void beginSignIn(JSON.parse(target.dataset.provider));
 });
 
-signOutButton.addEventListener("click", () => {
-  signOut();
-  render(caller, "");
-  restart();
-});
+signOutButton.addEventListener("click", () => void askToSignIn(""));
 
 // A click on a link may come before the scrolling has ended.
 for (const type of ["scrollend", "click"]) addEventListener(type, () => scrollDue === undefined && keepPlace(search));
@@ -134,17 +133,19 @@ for (const type of ["scrollend", "click"]) addEventListener(type, () => scrollDu
 addEventListener("hashchange", () => {
   search = addressedSearch();
   scrollDue = keptScroll();
-  restart();
-  draw();
+  closeDialog();
+  open();
   main.focus({ preventScroll: true });
 });
 
+// Back from another site may bring the page back as it was left.
+addEventListener("pagehide", closeDialog);
+
 // A browser has only six connections to a server, so a hidden tab gives its stream up.
 document.addEventListener("visibilitychange", () => {
-  if (document.hidden) {
-    live.stop();
-  } else {
-    showConnection("Connecting", "", "");
-    restart();
-  }
+  if (document.hidden) live?.stop();
+  else live?.start();
+  draw();
 });
+
+open();

@@ -48,16 +48,25 @@ export async function finishSignIn() {
   }
 }
 
-/** @param {string} refusal */
-export async function signInForm(refusal) {
-  /** @type {SignInProvider[]} */
-  const providers = await get("sign-in", new AbortController().signal).catch(() => []);
+/** Takes a token out of what people paste: a header, a line of a shell, or the token in quotes. @param {string} pasted */
+export function tokenIn(pasted) {
+  const token = pasted.replace(/^\W*(authorization:\s*)?bearer\s+|^\s*(export\s+)?TIDEGATE_TOKEN=/i, "").replace(/^[\s"']+|[\s"']+$/g, "");
+  return /^[!-~]+$/.test(token) ? token : undefined;
+}
+
+/** @returns {Promise<SignInProvider[]>} */
+export function readProviders() {
+  return get("sign-in", new AbortController().signal).catch(() => []);
+}
+
+/** @param {SignInProvider[]} providers @param {string} refusal */
+export function signInForm(providers, refusal) {
   const none = providers.length === 0;
   return h("form.card.sign-in",
     h("h1", "Sign in"),
-    providers.map((provider) => element("button.primary", { type: "button", "data-provider": JSON.stringify(provider) }, `Sign in with ${provider.name}`)),
+    providers.map((provider) => element("button.primary", { type: "button", "data-key": provider.name, "data-provider": JSON.stringify(provider) }, `Sign in with ${provider.name}`)),
     h("p.muted", none ? "This Tidegate needs an API token." : "Or use an API token.", " It is kept in this tab only, until you close it."),
-    h("label", "Token", element("input", { id: "token", type: "password", required: "", pattern: String.raw`\s*[!-~]+\s*`, autocomplete: "off" })),
+    h("label", "Token", element("input", { id: "token", type: "password", required: "", autocomplete: "off" })),
     refusal && note("bad", refusal),
     h(none ? "button.primary" : "button", "Sign in"));
 }

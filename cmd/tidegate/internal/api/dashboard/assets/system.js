@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { replayOffer } from "./offers.js";
+import { jobOffers } from "./offers.js";
 import { appLink, badge, count, listPage, offerButton, prose, relative, words } from "./parts.js";
 import { routerNames } from "./routers.js";
 
@@ -98,7 +98,7 @@ export function jobCells(job) {
     [appLink(job.app), ` ${job.version} in ${job.location}`, h("div.job-id", job.id)],
     [badge(tone, label), h("div.muted", meaning)],
     [job.error, h("div.muted", `${words(job.reason)}. Died `, relative(job.diedAt), `, after ${count(job.attempts, "attempt")}.`)],
-    offerButton(replayOffer(job)),
+    h("div.buttons", jobOffers(job).map(offerButton)),
   ];
 }
 
