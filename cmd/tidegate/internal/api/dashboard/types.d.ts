@@ -3,7 +3,9 @@
 interface AppStatus {
   app: string;
   serving: Serving;
-  environments?: { name: string; serving: Serving }[];
+  environments?: EnvironmentStatus[];
+  ships?: ShipStatus[];
+  deployments?: DeploymentStatus[];
   versions: VersionStatus[];
   weights?: { message: string };
   projection: { at: string; version: string; environment?: string; locations: string[]; traffic: number; needsApproval?: boolean }[] | null;
@@ -12,12 +14,47 @@ interface AppStatus {
   offers?: Rehearsed[];
 }
 
+interface EnvironmentStatus {
+  name: string;
+  serving: Serving;
+  weights?: { message: string };
+}
+
+type Standing = Pick<VersionStatus, "phase" | "reason" | "message">;
+
+interface ShipStatus extends Standing {
+  number: number;
+  version: string;
+  environments: string[];
+  environment: string;
+}
+
+interface DeploymentStatus extends Standing {
+  location: string;
+  environment?: string;
+  namespace: string;
+  name: string;
+  serving?: string;
+  git?: string;
+}
+
+interface Failure {
+  check: string;
+  location: string;
+  together?: string[];
+  summary?: string;
+  errors?: string[];
+  comparison?: Comparison;
+  comparedBy?: string;
+}
+
 interface Freshness {
   readAt?: string;
   unknown?: string;
 }
 
 interface Reading extends Freshness {
+  global?: boolean;
   traffic?: { versions: Record<string, number>; foreign?: number };
 }
 
@@ -29,6 +66,8 @@ interface ServingGroup extends Reading {
 
 interface Serving {
   message: string;
+  warning?: string;
+  at: string;
   groups: ServingGroup[];
   cut?: boolean;
   readings?: (Reading & { route: string; location: string })[];
@@ -48,7 +87,9 @@ interface VersionStatus {
   finishedAt?: string;
   endsAt?: string;
   waitsFor?: string;
-  failure?: { check: string; location: string; comparison?: Comparison };
+  awaits?: string;
+  failure?: Failure;
+  pools?: { check: string; locations: number; summary: string }[];
   wave: number;
   waves: number;
   step: number;
@@ -63,6 +104,8 @@ interface VersionLocation extends Freshness {
   traffic: number;
   wanted: number;
   measured?: number;
+  rolledBack?: boolean;
+  hosts?: { address: string; state: string; since?: string; message?: string; output?: string }[];
   replicas?: Freshness & { ready: number; wanted: number };
   message?: string;
   checks?: CheckStatus[];

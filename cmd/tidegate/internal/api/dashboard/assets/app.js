@@ -1,14 +1,18 @@
-// One app: each environment's rollouts under way, or else its newest, and what has happened.
+// One app: what serves in each environment, its rollouts under way or else its newest, and what has happened.
 
 import { get } from "./api.js";
 import { chart } from "./chart.js";
 import { element, h } from "./dom.js";
 import { evidence } from "./evidence.js";
 import { addOffers, offers } from "./offers.js";
-import { card, clock, note, offerButton, percent, prose, relative, table, words } from "./parts.js";
-import { servingCard, trafficBar } from "./serving.js";
+import { card, clock, note, prose, relative, table } from "./parts.js";
+import { servingCard } from "./serving.js";
+import { ships } from "./ships.js";
+import { standing } from "./standing.js";
 import { jobCells, jobColumns } from "./system.js";
-import { phaseBadge, phaseTone, position, title, unfinished } from "./versions.js";
+import { waves } from "./tiles.js";
+import { phaseBadge, title, unfinished } from "./versions.js";
+import { deployments, hosts } from "./workloads.js";
 
 const shownEvents = 100;
 const shownVersions = 10;
@@ -28,55 +32,43 @@ export function appPage(name) {
       /** @type {[AppStatus, DeadJob[]]} */
       const [app, jobs] = await Promise.all([get(`apps/${name}`, signal), get(`jobs?app=${name}`, signal)]);
       await addOffers(app, signal);
-      const inView = (app.environments ?? [{ name: "" }]).flatMap((environment) => {
-        const line = app.versions.filter((v) => (v.environment ?? "") === environment.name);
-        return line.some(unfinished) ? line.filter(unfinished) : line.slice(0, 1);
-      });
+      const environments = app.environments ?? [{ name: "", serving: app.serving, weights: app.weights }];
+      const started = environments.flatMap(({ name: each }) => inView(app, each)).filter((v) => v.number > 0);
       return (events) => element("div.stack", { "data-key": `app ${name}` },
         h("h1", element("a.crumb", { href: "#/" }, "Apps"), name),
-        servingCard(app.serving, inView[0]?.version ?? ""),
         app.warnings?.map((warning) => note("warn", warning)),
-        app.weights && note("busy", app.weights.message),
-        [...new Set([...inView, ...app.versions.filter((v) => offers(app, v).length > 0)])].map((v) => standing(app, v)),
+        ships(app),
+        environments.map((each) => environment(app, each)),
         jobs.length > 0 && card("Dead jobs", "", table(jobColumns, jobs.map((job) => ({ key: job.id, cells: jobCells(job) })))),
         h("div.columns",
-          h("div.stack", inView.filter((v) => v.number > 0).map((v) => [waves(app, v), chart(app, v, events), evidence(v)])),
+          h("div.stack", started.map((v) => [waves(app, v), chart(app, v, events), evidence(v)])),
           h("div.stack", log(events), versions(app))));
     },
   };
 }
 
-/** @param {AppStatus} app @param {VersionStatus} v */
-function standing(app, v) {
-  const facts = [
-    unfinished(v) && position(v),
-    ["Submitted ", relative(v.submittedAt), v.actor && ` by ${v.actor}`],
-    v.finishedAt && ["Ended ", relative(v.finishedAt)],
-    v.endsAt && Date.parse(v.endsAt) > Date.now() && ["Ends ", relative(v.endsAt), " at the earliest"],
-  ];
-  return element(`section.card.standing.${phaseTone(v)}`, { "data-key": `${v.number} ${title(v)}` },
-    h("div", h("h2", title(v), phaseBadge(v)), h("p", prose(v.message)), h("ul.facts", facts.map((fact) => fact && h("li", fact)))),
-    h("div.buttons", offers(app, v).map(offerButton)));
+/** @template {{environment?: string}} T @param {string} name @param {T[]} all */
+function within(name, all = []) {
+  return all.filter((each) => (each.environment ?? "") === name);
 }
 
-/** @param {AppStatus} app @param {VersionStatus} v */
-function waves(app, v) {
-  const readings = Map.groupBy(app.serving.readings ?? [], (reading) => reading.location);
-  /** @param {VersionLocation} l */
-  const tile = (l) => element("li.tile", { "data-key": l.name },
-    h("header", h("span.name", l.name), h("span.muted", words(l.status))),
-    readings.get(l.name)?.map((reading, _, all) => [all.length > 1 && h("p.muted", reading.route), trafficBar(reading, v.version)]),
-    h("p.muted", [
-      l.wanted !== l.traffic && `Moving to ${percent(l.wanted)}`,
-      l.measured !== undefined && `${unfinished(v) ? "Measured" : "Last measured"} ${percent(l.measured)}`,
-      l.replicas && `${l.replicas.unknown ? "An unknown number" : l.replicas.ready} of ${l.replicas.wanted} replicas ready`,
-    ].filter(Boolean).join(" · ")),
-    l.message && h("p.error", l.message));
-  return card(`Waves of ${title(v)}`, "As the routers report it", [...Map.groupBy(v.locations, (l) => l.wave)].map(([wave, locations]) => {
-    const current = unfinished(v) && wave === v.wave;
-    return h(`div.wave.${current ? "current" : ""}`,
-      h("h3", `Wave ${wave}`, current && h("span", `Step ${v.step} of ${v.steps}`)), h("ul.tiles", locations.map(tile)));
-  }));
+/** @param {AppStatus} app @param {string} name An environment's. */
+function inView(app, name) {
+  const line = within(name, app.versions);
+  return line.some(unfinished) ? line.filter(unfinished) : line.slice(0, 1);
+}
+
+/** @param {AppStatus} app @param {EnvironmentStatus} status */
+function environment(app, { name, serving, weights }) {
+  const shown = inView(app, name);
+  return element("section.stack.environment", { "data-key": name },
+    // Only the whole app's message says how to ship a first version.
+    servingCard(app.environments ? `Serving in ${name || "default"}` : "Serving",
+      app.serving.groups.length > 0 ? serving : app.serving, shown.find((v) => v.number > 0)?.version ?? ""),
+    weights && note("busy", weights.message),
+    [...new Set([...shown, ...within(name, app.versions).filter((v) => offers(app, v).length > 0)])].map((v) => standing(app, v)),
+    deployments(within(name, app.deployments)),
+    hosts(within(name, app.versions)));
 }
 
 /** @param {RolloutEvent[]} events */

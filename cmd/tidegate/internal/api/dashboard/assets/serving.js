@@ -1,7 +1,7 @@
 // What serves where, as routers reported it. What is unknown is never drawn as a share.
 
 import { element, h } from "./dom.js";
-import { card, percent, relative } from "./parts.js";
+import { card, note, percent, prose, relative } from "./parts.js";
 
 /** @type {Record<string, string>} */
 const doubts = {
@@ -36,9 +36,15 @@ export function age({ readAt, unknown }) {
   return readAt && [unknown ? "Last read " : "Read ", relative(readAt)];
 }
 
-/** @param {Serving} serving @param {string} focus */
-export function servingCard(serving, focus) {
-  return card("Serving", serving.cut && `The largest ${serving.groups.length} groups of locations`,
-    serving.groups.length === 0 ? h("p.empty", serving.message) : h("ul.tiles", serving.groups.map((group) =>
+/** @param {AppStatus} app @param {string} environment */
+export function servingIn(app, environment = "") {
+  return app.environments ? app.environments.find(({ name }) => name === environment)?.serving : app.serving;
+}
+
+/** @param {string} title @param {Serving} serving @param {string} focus */
+export function servingCard(title, serving, focus) {
+  return card(title, serving.cut && `The largest ${serving.groups.length} groups of locations`,
+    serving.warning && note("warn", serving.warning),
+    serving.groups.length === 0 ? h("p.muted", prose(serving.message)) : h("ul.tiles.groups", serving.groups.map((group) =>
       h("li.tile", h("header", h("span.name", where(group)), h("span.muted", age(group))), trafficBar(group, focus)))));
 }

@@ -5,17 +5,17 @@ import { badge, words } from "./parts.js";
 /** @type {Record<string, string>} */
 const tones = { Progressing: "busy", Pending: "busy", Paused: "warn", Blocked: "bad", RollingBack: "bad", RolledBack: "bad", Completed: "good" };
 
-/** @param {VersionStatus} v */
+/** @param {Standing} v */
 export function unfinished(v) {
   return !["Completed", "RolledBack", "Superseded", "Killed"].includes(v.phase);
 }
 
-/** @param {VersionStatus} v */
+/** @param {Standing} v */
 export function phaseTone(v) {
   return tones[v.phase] ?? "";
 }
 
-/** @param {VersionStatus} v */
+/** @param {Standing} v */
 export function phaseBadge(v) {
   return badge(phaseTone(v), v.reason === "AwaitingApproval" ? "Awaiting approval" : words(v.phase));
 }

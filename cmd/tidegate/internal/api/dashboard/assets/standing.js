@@ -1,0 +1,26 @@
+// How a version stands, what it waits for, and what can be done about it.
+
+import { element, h } from "./dom.js";
+import { offers } from "./offers.js";
+import { duration, offerButton, prose, relative } from "./parts.js";
+import { phaseBadge, phaseTone, position, title, unfinished } from "./versions.js";
+
+/** What waits has a length left, but no time at which it ends. @param {AppStatus} app @param {VersionStatus} v @returns {Child[]} */
+function outlook(app, { awaits, waitsFor, endsAt }) {
+  const needs = [awaits, waitsFor].filter(Boolean).join(", and ");
+  const left = endsAt ? Date.parse(endsAt) - Date.parse(app.serving.at) : 0;
+  return [needs && `Needs ${needs}`, left >= 1000 && (needs ? `At least ${duration(left)} to go` : `Ends in ${duration(left)} at the earliest`)];
+}
+
+/** @param {AppStatus} app @param {VersionStatus} v */
+export function standing(app, v) {
+  const facts = [
+    unfinished(v) && position(v),
+    ["Submitted ", relative(v.submittedAt), v.actor && ` by ${v.actor}`],
+    v.finishedAt && ["Ended ", relative(v.finishedAt)],
+    ...outlook(app, v),
+  ];
+  return element(`section.card.standing.${phaseTone(v)}`, { "data-key": `${v.number} ${title(v)}` },
+    h("div", h("h2", title(v), phaseBadge(v)), h("p", prose(v.message)), h("ul.facts", facts.map((fact) => fact && h("li", fact)))),
+    h("div.buttons", offers(app, v).map(offerButton)));
+}
