@@ -58,6 +58,11 @@ strategy: %s`, eu.namespace, chart, strategy))
 		if site == eu {
 			testenv.Check(t, us.lacks("v2"))
 			us.splits(split{"v1": 100})
+			sys.onPageOfShop(t, "replicas", func(b *browser) {
+				b.sees(cardOf("Waves of v2"), "eu-1", "v2 50%", "v2: 2 of 2 replicas ready", "v1: 2 of 2 replicas ready", "us-1", "Waiting", "v1: 6 of 6 replicas ready")
+				b.sees(".standing .facts", "Needs a person to approve wave 1, step 3")
+				b.lacks(".standing", "Ends")
+			})
 		}
 		sys.run("approve", "shop").exits(0)
 	}
@@ -98,6 +103,10 @@ func TestAnImageThatCannotBePulledIsNamedWithItsCluster(t *testing.T) {
 		return expect(strings.Contains(message, "ImagePullBackOff") && strings.Contains(message, "eu-1"), "the status is: %s", message)
 	})
 	sys.run("status", "shop").exits(0, "eu-1", "ImagePullBackOff", cluster.Unpullable+":v2")
+	sys.onPageOfShop(t, "no-image", func(b *browser) {
+		b.sees(cardOf("Waves of v2"), "eu-1", "v1 100%", "v2: 0 of", "ImagePullBackOff")
+		b.sees(".standing .facts", "Needs its replicas to be ready")
+	})
 
 	sys.run("abort", "shop").exits(0)
 	sys.await("shop", "v2", rollout.PhaseRolledBack, "")

@@ -37,6 +37,10 @@ func TestOneCommitGoesInWavesAndAFailureInTheSecondTakesBothBack(t *testing.T) {
 		m.onlyRuns("v1")
 		m.insideGets(began, "v1")
 	}
+	sys.onPageOfShop(t, "followed", func(b *browser) {
+		b.sees(cardOf("Followed Deployments"), namespace+"/shop", "eu-1", "v1 v2 Rejected", "Git and the cluster differ")
+		b.sees(`tr[data-key="health us-1"]`, "Fail", "status 500")
+	})
 
 	// The mended commit is late in reaching the second cluster.
 	eu.commit("v3")

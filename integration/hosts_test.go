@@ -276,6 +276,12 @@ func TestAWorkerAndTheAgentAreKilledInMidDeploy(t *testing.T) {
 			f.await("shop", "v2", rollout.PhaseBlocked, "DeployFailed")
 			out := f.awaitHost("v2", rollout.HostFailed)
 			f.run("status", "shop").exits(0, out.Address+" is out", "| stopping the old process", "interrupted")
+			if kind == "HAProxy" {
+				sys.onPageOfShop(t, "hosts", func(b *browser) {
+					b.sees(cardOf("Hosts"), "v2 Failed", out.Address+" is out", "v2 Serving 1 host", "v1 Serving 2 hosts", "stopping the old process")
+					b.sees(cardOf("Waves of v2"), "v2: 1 host", "v1: 2 hosts")
+				})
+			}
 			clientsSee(t, "with a host out", f.front, load, split{"v1": 66.67, "v2": 33.33})
 
 			testenv.Check(t, os.Remove(stall))

@@ -6,6 +6,8 @@ import "time"
 type Serving struct {
 	// Message sums it up for people.
 	Message string `json:"message"`
+	// Warning is set if the locations of one environment run different versions, with no rollout under way there. Events leave it out.
+	Warning string `json:"warning,omitempty"`
 	// At is when it was put together, by the clock that dates the readings. Ages are counted from it.
 	At time.Time `json:"at"`
 	// Groups gathers the locations that are alike, the largest group first. Cut means that there are more than it holds.

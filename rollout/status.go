@@ -137,6 +137,8 @@ type VersionStatus struct {
 	EndsAt time.Time `json:"endsAt,omitzero"`
 	// WaitsFor says what a person must do, now or on the way, for an unfinished rollout to end.
 	WaitsFor string `json:"waitsFor,omitempty"`
+	// Awaits says what else it needs, which takes no person: its replicas to be ready, for example, or a freeze to end.
+	Awaits string `json:"awaits,omitempty"`
 	// Failure is the evidence against a version that failed a check.
 	Failure *Failure `json:"failure,omitempty"`
 	// Pools has the counts of each comparison that several of the wave's locations have added to, until the rollout ends or turns back.
@@ -231,8 +233,13 @@ type Tally struct {
 type Failure struct {
 	Check    string `json:"check"`
 	Location string `json:"location"`
+	// Summary and Errors are what that check found, as in CheckStatus.
+	Summary string   `json:"summary,omitempty"`
+	Errors  []string `json:"errors,omitempty"`
 	// Comparison is that check's if it is one, and otherwise another's in that location, if there is one.
 	Comparison *Comparison `json:"comparison,omitempty"`
+	// ComparedBy names the check that Comparison is from.
+	ComparedBy string `json:"comparedBy,omitempty"`
 	// Together names the locations whose counts failed the check, if it took several. Location is the one that reported last.
 	Together []string `json:"together,omitempty"`
 	// Pool has their counts, if the old version served beside the new one.

@@ -128,7 +128,8 @@ func (p snapshot) status(runs []*model.Version, asked bool) rollout.AppStatus {
 		if asked || i == 0 || v.Unfinished() || p.holdsTraffic(v) {
 			p.addTrail(&version, v)
 		}
-		version.EndsAt, version.WaitsFor = projection.Runs[v.Number].EndsAt, projection.Runs[v.Number].WaitsFor
+		outlook := projection.Runs[v.Number]
+		version.EndsAt, version.WaitsFor, version.Awaits = outlook.EndsAt, outlook.WaitsFor, outlook.Awaits
 		status.Versions = append(status.Versions, version)
 	}
 	if split := app.Weights; split != nil {

@@ -28,11 +28,14 @@ func merged(app *model.App, facts Facts, ships []*model.Ship, ofLine func(snapsh
 		line := ofLine(p)
 		add(&whole, name, line)
 		whole.Deployments = append(whole.Deployments, p.deployments()...)
+		serving := whole.Serving
 		if name != "" || len(names) > 1 {
+			serving = p.readings.serving(facts.Now)
 			whole.Environments = append(whole.Environments, rollout.EnvironmentStatus{
-				Name: name, Serving: p.readings.serving(facts.Now), Weights: line.Weights, Warnings: append(warnings(p.app), exemptions(app, facts.Now, name)...),
+				Name: name, Serving: serving, Weights: line.Weights, Warnings: append(warnings(p.app), exemptions(app, facts.Now, name)...),
 			})
 		}
+		serving.Warning = p.uneven(serving.Readings)
 	}
 	whole.Warnings = append(whole.Warnings, exemptions(app, facts.Now, slices.Collect(maps.Keys(facts.Environments))...)...)
 	slices.SortStableFunc(whole.Versions, newestFirst)

@@ -91,10 +91,10 @@ func canBePutOff(state *model.CheckState) bool {
 
 // FailureOf sums up a check that has failed in a site.
 func FailureOf(run core.Run, site *model.Site, state *model.CheckState) *rollout.Failure {
-	failure := &rollout.Failure{Check: state.Name, Location: site.Location, Requests: requestsGiven(run)}
+	failure := &rollout.Failure{Check: state.Name, Location: site.Location, Summary: state.Evidence.Summary, Errors: slices.Clone(state.Evidence.Errors), Requests: requestsGiven(run)}
 	for _, other := range site.Member(run.Number).Checks {
 		if counted := other.Evidence.Comparison; counted != nil && (failure.Comparison == nil || other == state) {
-			failure.Comparison = &counted.Comparison
+			failure.Comparison, failure.ComparedBy = &counted.Comparison, other.Name
 		}
 	}
 	if together := failedTogether(run, site.Member(run.Number), state.Name); len(together) > 1 {

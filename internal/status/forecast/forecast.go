@@ -31,10 +31,11 @@ type Projection struct {
 	WeightsAt time.Time
 }
 
-// Outlook is when a rollout will end, if that can be told, and what a person must do first.
+// Outlook is when a rollout will end, if that can be told, and what it needs first. The fields are as in rollout.VersionStatus.
 type Outlook struct {
 	EndsAt   time.Time
 	WaitsFor string
+	Awaits   string
 }
 
 type projector struct {

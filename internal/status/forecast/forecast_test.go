@@ -112,6 +112,9 @@ func told(p Projection) string {
 		if waits := p.Runs[number].WaitsFor; waits != "" {
 			parts = append(parts, waits)
 		}
+		if awaits := p.Runs[number].Awaits; awaits != "" {
+			parts = append(parts, "awaits "+awaits)
+		}
 	}
 	if !p.WeightsAt.IsZero() {
 		parts = append(parts, fmt.Sprintf("reached %v", p.WeightsAt.Sub(noon).Minutes()))
@@ -148,10 +151,14 @@ func TestProjection(t *testing.T) {
 		"paused":  {func(s *scene) { s.v2.Pause = &model.Standing{} }, "a person to resume it"},
 		"blocked": {func(s *scene) { s.v2.Standing.Phase = rollout.PhaseBlocked }, "a person to unblock it"},
 
+		"paused for want of a verdict": {func(s *scene) { s.v2.Standing.Reason = "Inconclusive" }, "a verdict from its checks, or a person to abort it"},
+		"paused by a router's watch":   {func(s *scene) { s.v2.Standing.Reason = "RouterUnhealthy" }, "its router to be healthy again"},
+		"short of replicas":            {func(s *scene) { s.v2.Standing.Reason = "WaitingForCapacity" }, onTime + "; awaits its replicas to be ready"},
+
 		"a freeze inside a hold": {freeze(rollout.Freeze{From: minute(10), Until: minute(15)}), onTime},
 		"another app's freeze":   {freeze(rollout.Freeze{Apps: []string{"search"}}), onTime},
-		"freezes that overlap": {freeze(rollout.Freeze{From: minute(50), Until: minute(60)}, rollout.Freeze{Until: minute(55), Regions: []string{"us"}}),
-			"4 eu-1 v2=100; 60 us-1 v2=10; 70 us-1 v2=100; #2 ends 75"},
+		"freezes that overlap": {freeze(rollout.Freeze{Name: "night", From: minute(50), Until: minute(60)}, rollout.Freeze{Name: "sale", Until: minute(55), Regions: []string{"us"}}),
+			"4 eu-1 v2=100; 60 us-1 v2=10; 70 us-1 v2=100; #2 ends 75; awaits freeze sale, night to end"},
 		"a freeze with no end": {freeze(rollout.Freeze{Name: "incident", Regions: []string{"us"}}), "4 eu-1 v2=100; a person to lift freeze incident"},
 		"an override": {func(s *scene) {
 			s.around.Freezes = []rollout.Freeze{{Name: "incident", From: noon}}

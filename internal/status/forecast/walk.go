@@ -16,6 +16,19 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
+// awaited says what a run that goes on by itself is held up by, for each reason of its standing. Holds and bakes only take time.
+var awaited = map[string]string{
+	"WaitingForOlderVersion": "an older rollout to end",
+	"NoWorker":               "a worker for its pool",
+	"WaitingForInstallation": "its workload to be installed",
+	"WaitingForCapacity":     "its replicas to be ready",
+	"WaitingForReadiness":    "its checks to pass",
+	"WaitingForVerdict":      "a verdict from its checks",
+	"WaitingForTraffic":      "its traffic to move",
+	"RouterNotFollowing":     "its traffic to follow the router",
+	"MovingHosts":            "its hosts to be moved",
+}
+
 // follow notes the moves that are left in a run's plan.
 func (p *projector) follow(run core.Run) Outlook {
 	switch {
@@ -29,6 +42,10 @@ func (p *projector) follow(run core.Run) Outlook {
 		return Outlook{WaitsFor: "a person to resume it"}
 	case run.Doubted:
 		return Outlook{WaitsFor: "its bad requests to fall back, or a person to resume or abort it"}
+	case run.Standing.Reason == "Inconclusive":
+		return Outlook{WaitsFor: "a verdict from its checks, or a person to abort it"}
+	case run.Standing.Reason == "RouterUnhealthy":
+		return Outlook{WaitsFor: "its router to be healthy again"}
 	case progress.AwaitsCluster(run):
 		return Outlook{WaitsFor: "its template to reach every cluster"}
 	case run.Stage == model.StageWeights:
@@ -48,7 +65,14 @@ func (p *projector) follow(run core.Run) Outlook {
 	if w.endless != nil {
 		needs, w.at = append(needs, "to lift freeze "+w.endless.Name), time.Time{}
 	}
-	return Outlook{EndsAt: w.at, WaitsFor: say.If(needs != nil, "a person "+strings.Join(needs, ", and "))}
+	var awaits []string
+	if what := awaited[run.Standing.Reason]; what != "" {
+		awaits = append(awaits, what)
+	}
+	if w.delayedBy != nil {
+		awaits = append(awaits, "freeze "+say.List(w.delayedBy)+" to end")
+	}
+	return Outlook{EndsAt: w.at, WaitsFor: say.If(needs != nil, "a person "+strings.Join(needs, ", and ")), Awaits: strings.Join(awaits, ", and ")}
 }
 
 // walk goes through one run's stages, and takes each to pass as soon as it can.
@@ -159,6 +183,8 @@ type clock struct {
 	freezes []rollout.Freeze
 	// endless is a freeze with no end that the clock has met, and stopped at.
 	endless *rollout.Freeze
+	// delayedBy names the freezes that it has waited out.
+	delayedBy []string
 }
 
 func inOrder(freezes []rollout.Freeze) []rollout.Freeze {
@@ -182,7 +208,7 @@ func (c *clock) wait(d time.Duration) {
 			c.endless = freeze
 			return
 		} else if freeze.Until.After(c.at) {
-			c.at = freeze.Until
+			c.at, c.delayedBy = freeze.Until, append(c.delayedBy, freeze.Name)
 		}
 	}
 }

@@ -116,6 +116,9 @@ func failure(f *rollout.Failure) []term.Line {
 	if f.Pool != nil {
 		where, counts = fmt.Sprintf("%d locations", f.Pool.Locations), f.Pool.Comparison
 	}
+	if f.ComparedBy != "" && f.ComparedBy != f.Check {
+		where += ", by check " + f.ComparedBy
+	}
 	rows := [][]term.Line{{{term.Dim.Text("In " + where)}, {term.Dim.Text("REQUESTS")}, {term.Dim.Text("     BAD")}, nil}}
 	for _, side := range []rollout.Tally{counts.New, counts.Old} {
 		if side.Version != "" {

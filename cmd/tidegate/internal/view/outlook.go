@@ -19,8 +19,9 @@ func ahead(then, now time.Time) string {
 	return "now"
 }
 
-// outlook says when a rollout will end, and what a person must do first.
-func outlook(endsAt time.Time, waitsFor string, now time.Time) []term.Line {
+// outlook says what a rollout needs, or else when it will end. What waits has a length left, but no time at which it ends.
+func outlook(endsAt, now time.Time, needs ...string) []term.Line {
+	waitsFor := strings.Join(slices.DeleteFunc(needs, func(need string) bool { return need == "" }), ", and ")
 	switch {
 	case waitsFor == "" && endsAt.IsZero():
 		return nil
@@ -30,8 +31,10 @@ func outlook(endsAt time.Time, waitsFor string, now time.Time) []term.Line {
 		return []term.Line{{term.Plain.Textf("Ends %s at the earliest.", ahead(endsAt, now))}}
 	case endsAt.IsZero():
 		return []term.Line{{term.Yellow.Textf("No end can be told: it needs %s.", waitsFor)}}
+	case ahead(endsAt, now) == "now":
+		return []term.Line{{term.Yellow.Textf("It needs %s.", waitsFor)}}
 	}
-	return []term.Line{{term.Plain.Textf("Ends %s at the earliest. ", ahead(endsAt, now)), term.Yellow.Textf("It needs %s.", waitsFor)}}
+	return []term.Line{{term.Yellow.Textf("It needs %s.", waitsFor), term.Plain.Textf(" At least %s to go.", span(endsAt.Sub(now).Round(time.Second)))}}
 }
 
 // projection shows the first changes to come. Those of one moment in the same locations share a row.
@@ -124,5 +127,5 @@ func overall(all []rollout.RouteShare) (shares []string) {
 
 // Preview shows how a rollout would really go, where a server knows more than its plan says.
 func Preview(forecasts []rollout.Forecast, cut bool, endsAt time.Time, waitsFor string, now time.Time) []term.Line {
-	return append(projection(forecasts, cut, now), term.Indent(2, outlook(endsAt, waitsFor, now)...)...)
+	return append(projection(forecasts, cut, now), term.Indent(2, outlook(endsAt, now, waitsFor)...)...)
 }

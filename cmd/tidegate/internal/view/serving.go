@@ -39,6 +39,9 @@ func served(app, environment string, serving *rollout.Serving) []term.Line {
 	if serving.Cut {
 		lines = append(lines, term.Line{term.Dim.Text("… and more, which `tidegate status " + app + " -o json` shows")})
 	}
+	if serving.Warning != "" {
+		lines = append(lines, term.Line{term.Yellow.Text("warning: "), term.Plain.Text(serving.Warning)})
+	}
 	return slices.Concat([]term.Line{{term.Bold.Text("Serving " + status.About(app, "", environment))}}, term.Indent(2, lines...), []term.Line{nil})
 }
 

@@ -55,7 +55,7 @@ func inEnvironment(app rollout.AppStatus, environment string, now time.Time) []t
 			lines = append(lines, term.Line{link})
 		}
 		lines = append(lines, details(v, now)...)
-		lines = append(lines, term.Indent(2, outlook(v.EndsAt, v.WaitsFor, now)...)...)
+		lines = append(lines, term.Indent(2, outlook(v.EndsAt, now, v.Awaits, v.WaitsFor)...)...)
 	}
 	if len(app.Versions)+len(app.Deployments) == 0 {
 		lines = append(lines, term.Line{term.Bold.Text(status.About(app.App, "", environment)), term.Plain.Text(" has no versions.")})

@@ -1,0 +1,93 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tidegate/tidegate/internal/testenv"
+	"github.com/tidegate/tidegate/rollout"
+)
+
+// onPageOfShop looks at the app as it stands. It is a subtest, so that without Chromium nothing else is skipped.
+func (s *system) onPageOfShop(t *testing.T, name string, look func(*browser)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) {
+		b := newBrowser(t, s.apiURL)
+		b.open("/#/apps/shop")
+		look(b)
+		b.screenshot(name)
+	})
+}
+
+func cardOf(title string) string { return `.card[data-key="` + title + `"]` }
+
+func TestAnAppsPageTellsWhatServesWhatFailedAndWhatWaits(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "chromium")
+	sys := runningSystem(t)
+	router, release := hookedShop(sys)
+	d := dashboardScenes{newBrowser(t, sys.apiURL), sys, router, release}
+	d.open("/#/apps/shop")
+	d.leaveTwoLocationsBehind()
+	d.failOneCheckOfTwo()
+	d.waitForAFreezeAndAVerdict()
+	d.followAShip()
+}
+
+func (d dashboardScenes) leaveTwoLocationsBehind() {
+	const everywhere, warning = "strategy: {waves: [[eu-1, eu-2, us-1]], steps: [{traffic: 100}], bake: 0s}", "Locations run different versions"
+	d.sys.apply(newHookRouter(d.t, "eu-2").location(), newHookRouter(d.t, "us-1").location(), d.release.of("shop", "v2", "eu-1, eu-2, us-1", everywhere)).exits(0)
+	d.sees(".standing", "v2", "Completed")
+	d.lacks("main", warning, "Not in its plan")
+	d.sys.run("rollback", "shop").exits(0)
+	d.sees(cardOf("Waves of v1"), "eu-1", "v1 100%", "Not in its plan", "eu-2", "v2 100%", "us-1", "v2 100%")
+	d.sees(cardOf("Serving"), warning, "v2 serves 100% in eu-2, us-1", "v1 serves 100% in eu-1")
+	d.sys.run("status", "shop").exits(0, warning)
+	d.screenshot("left-behind")
+}
+
+func (d dashboardScenes) failOneCheckOfTwo() {
+	long := "v3-" + strings.Repeat("release-", 5) + "candidate"
+	load := testenv.StartLoad(d.t, d.router.front, 100)
+	defer load.Stop()
+	d.sys.submit(d.release.of("shop", long, "eu-1", longHold+"checks: ["+quickHealth+", {name: errors, compare: {router: {}}, interval: 200ms}]"))
+	d.sees(cardOf("Checks of "+long), "errors", long+" had 0 of")
+	d.sees(".standing", "Ends in 59 minutes", "at the earliest")
+	d.release.backend(long).FailHealthChecks()
+	d.sees(".tile", "eu-1 "+long+" is not here", "v1 100%")
+	d.sees(`tr[data-key="health eu-1"]`, "Fail", "status 500")
+	d.lacks(`tr[data-key="health eu-1"]`, "request", "Check health failed")
+	d.screenshot("failed-check")
+}
+
+func (d dashboardScenes) waitForAFreezeAndAVerdict() {
+	d.sys.submit("{kind: Freeze, name: night, until: '2999-01-01T00:00:00Z'}")
+	d.sys.submit(d.release.of("shop", "v4", "eu-1", routerErrors+"strategy: {steps: [{traffic: 50}, {traffic: 80, hold: 1h}], deadline: 2s}"))
+	d.sees(".standing .facts", "Needs freeze night to end", "At least", "to go")
+	d.sys.run("status", "shop").exits(0, "It needs freeze night to end.")
+	d.screenshot("frozen")
+	d.sys.run("unfreeze", "night").exits(0)
+	d.sees(".standing .facts", "Needs a verdict from its checks, or a person to abort it")
+	d.lacks(".standing", "Ends", "to go")
+	d.sys.run("status", "shop").exits(0, "No end can be told: it needs a verdict")
+	d.screenshot("no-verdict")
+	d.sys.run("abort", "shop").exits(0)
+	d.sys.await("shop", "v4", rollout.PhaseRolledBack, "")
+}
+
+func (d dashboardScenes) followAShip() {
+	for _, name := range []string{"test", "staging", "production"} {
+		gate := map[string]string{"staging": ", approval: true"}[name]
+		d.sys.submit(newHookRouter(d.t, name+"-1").location(), "{kind: Environment, name: "+name+", locations: ["+name+"-1]"+gate+"}")
+	}
+	d.sys.submit(`{kind: App, app: cart, environments: [test, staging, production], parameters: {at: "127.0.0.1:1"}, routes: [{endpoints: ["${param.at}"]}], strategy: {steps: [{traffic: 50}], bake: 0s}}`)
+	d.sys.run("ship", "cart", "c1", "--set", "at="+d.release.backend("c1").Address).exits(0)
+	d.press("Apps")
+	d.press("cart")
+	d.sees(cardOf("Ships"), "c1", "test Passed", "staging Awaiting approval", "production To come")
+	d.sees(cardOf("Serving in test"), "test-1", "c1 100%")
+	d.lacks(cardOf("Serving in staging"), "c1")
+	d.screenshot("ship")
+	d.sys.run("abort", "cart", "--env", "staging").exits(0)
+	d.sees(cardOf("Ships"), "test Passed", "staging Rolled back", "production Not reached")
+}
