@@ -219,7 +219,7 @@ func (d dashboardScenes) signInAndOut() {
 		d.sees(".standing", "c1 in production", "Awaiting approval")
 		d.offers(".standing", c.offered...)
 		d.whileFrozen(func() {
-			d.press("Sign out")
+			d.does(`document.getElementById("sign-out").click()`)
 			isEmpty()
 		})
 	}

@@ -61,7 +61,7 @@ export function forgetCommands() {
 async function attempt(command, id) {
   try {
     const answer = await send(command, id);
-    if (answer.verdict === "queued") return { result: "queued", message: "Waiting for a scheduler. Nothing has changed yet. It is stored, and will be decided as soon as one leads." };
+    if (answer.verdict === "queued") return { result: "queued", message: "Waiting for a scheduler to answer. The request is stored, and need not be sent again." };
     return { result: answer.reason === "NothingToDo" ? "final" : "done", message: forPage(answer.message) };
   } catch (error) {
     if (error instanceof Refusal && error.status < 500) return { result: [403, 422].includes(error.status) ? "final" : "unsent", message: causeOf(error) };

@@ -24,10 +24,15 @@ export async function addOffers(status, signal) {
   status.offers = about === last.about ? last.offers : [];
 }
 
+/** Offers are read after the status, so one may be for a gate that the page does not show yet. @param {Rehearsed} o @param {VersionStatus} v */
+function isAbout({ number, environment, command: { ship, wave, step } }, v) {
+  return number === v.number && environment === v.environment && (!ship || ship === v.ship) && (!wave || (wave === v.wave && step === String(v.step)));
+}
+
 /** @param {AppStatus} status @param {VersionStatus} v @returns {Offer[]} */
 export function offers(status, v) {
   return (status.offers ?? [])
-    .filter((o) => o.number === v.number && title(v) === title({ ...v, version: o.version, environment: o.environment }) && (o.command.ship ?? v.ship) === v.ship)
+    .filter((o) => isAbout(o, v))
     .map((o) => ({ command: o.command, ...(o.command.action === "rollback" ? rollback(status.app, o) : steering(`${status.app} ${title(v)}`, o.command, v)) }));
 }
 
