@@ -90,11 +90,40 @@ interface VersionStatus {
   awaits?: string;
   failure?: Failure;
   pools?: { check: string; locations: number; summary: string }[];
+  links?: Record<string, string>;
+  shares?: { at: string; traffic: number }[];
+  rates?: Rates[];
+  checksCut?: boolean;
   wave: number;
   waves: number;
   step: number;
   steps: number;
   locations: VersionLocation[];
+}
+
+interface Rates {
+  check: string;
+  old?: string;
+  percentile?: number;
+  slowerThan?: string;
+  oldSlowerThan?: string;
+  windows: { from: string; until: string; new?: number; old?: number; allowed?: number }[];
+}
+
+interface HistoryEntry {
+  at: string;
+  requestId: string;
+  actor: string;
+  request: string;
+  version?: string;
+  number?: number;
+  environment?: string;
+  links?: Record<string, string>;
+  note?: string;
+  accepted: boolean;
+  answer: string;
+  phase?: string;
+  outcome?: string;
 }
 
 interface VersionLocation extends Freshness {

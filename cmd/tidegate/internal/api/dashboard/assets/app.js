@@ -1,9 +1,8 @@
 // One app: what serves in each environment, its rollouts under way or else its newest, and what has happened.
 
 import { get } from "./api.js";
-import { chart } from "./chart.js";
 import { element, h } from "./dom.js";
-import { evidence } from "./evidence.js";
+import { historyLink, versionLink } from "./history.js";
 import { addOffers, offers } from "./offers.js";
 import { card, clock, note, prose, relative, table } from "./parts.js";
 import { servingCard } from "./serving.js";
@@ -11,11 +10,11 @@ import { ships } from "./ships.js";
 import { standing } from "./standing.js";
 import { jobCells, jobColumns } from "./system.js";
 import { waves } from "./tiles.js";
-import { phaseBadge, title, unfinished } from "./versions.js";
+import { record } from "./version.js";
+import { phaseBadge, unfinished } from "./versions.js";
 import { deployments, hosts } from "./workloads.js";
 
 const shownEvents = 100;
-const shownVersions = 10;
 /** @type {Record<string, string>} */
 const eventTones = {
   "request.rejected": "bad", "check.failed": "bad", "job.dead": "bad", "rollout.blocked": "bad", "rollout.rolling-back": "bad",
@@ -35,13 +34,13 @@ export function appPage(name) {
       const environments = app.environments ?? [{ name: "", serving: app.serving, weights: app.weights }];
       const started = environments.flatMap(({ name: each }) => inView(app, each)).filter((v) => v.number > 0);
       return (events) => element("div.stack", { "data-key": `app ${name}` },
-        h("h1", element("a.crumb", { href: "#/" }, "Apps"), name),
+        h("header.heading", h("h1", element("a.crumb", { href: "#/" }, "Apps"), name), historyLink(name)),
         app.warnings?.map((warning) => note("warn", warning)),
         ships(app),
         environments.map((each) => environment(app, each)),
         jobs.length > 0 && card("Dead jobs", "", table(jobColumns, jobs.map((job) => ({ key: job.id, cells: jobCells(job) })))),
         h("div.columns",
-          h("div.stack", started.map((v) => [waves(app, v), chart(app, v, events), evidence(v)])),
+          h("div.stack", started.map((v) => [waves(app, v), record(app, v)])),
           h("div.stack", log(events), versions(app))));
     },
   };
@@ -82,6 +81,6 @@ function log(events) {
 
 /** @param {AppStatus} app */
 function versions(app) {
-  return card("Versions", app.versions.length > shownVersions && `The newest ${shownVersions}`,
-    h("ul.versions", app.versions.slice(0, shownVersions).map((v) => h("li", h("span.name", title(v)), h("span.muted", relative(v.submittedAt)), phaseBadge(v)))));
+  return card("Versions", "",
+    h("ul.versions", app.versions.map((v) => h("li", versionLink(app.app, v), h("span.muted", relative(v.submittedAt)), phaseBadge(v)))));
 }

@@ -1,69 +1,78 @@
-// A version's share over time: so far from its events, and from now on from the server's projection.
+// A version's share over time: so far as routers reported it, and from now on as the server projects it.
 
-import { element, h } from "./dom.js";
+import { h } from "./dom.js";
 import { card, clock, percent } from "./parts.js";
+import { key, plot } from "./plot.js";
 import { title, unfinished } from "./versions.js";
 
-/** @typedef {{at: number, share: number}} Point */
+/** @typedef {{at: number, value: number}} Share */
 
-/** The share that each kind of ending leaves everywhere. @type {Record<string, number>} */
-const endings = { "rollout.completed": 100, "rollout.rolled-back": 0, "rollout.superseded": 0, "rollout.killed": 0 };
+/** The part of a chart's time that one stretch without change may take before it is cut out. */
+const longestRest = 0.9;
+// Shares are kept in hundredths of a percent.
+const precision = 0.011;
 
-/** @param {AppStatus} app @param {VersionStatus} v @param {RolloutEvent[]} events */
-function series(app, v, events) {
-  const shares = new Map(v.locations.map((l) => [l.name, 0]));
-  const everywhere = [...shares.keys()];
-  /** @param {string[]} locations @param {number} traffic */
-  const move = (locations, traffic) => {
-    for (const name of locations) if (shares.has(name)) shares.set(name, traffic);
-  };
-  /** @param {number} at @returns {Point} */
-  const point = (at) => ({ at, share: [...shares.values()].reduce((sum, share) => sum + share, 0) / Math.max(1, shares.size) });
+/** @param {AppStatus} app @param {VersionStatus} v */
+function series(app, v) {
+  const shares = new Map(v.locations.map((l) => [l.name, l.traffic]));
+  /** @param {number} at @returns {Share} */
+  const point = (at) => ({ at, value: [...shares.values()].reduce((sum, share) => sum + share, 0) / Math.max(1, shares.size) });
+  const past = (v.shares ?? []).map(({ at, traffic }) => ({ at: Date.parse(at), value: traffic }));
+  const last = past.at(-1);
+  const now = point(Math.max(last?.at ?? 0, Date.parse(app.serving.at)));
+  // A version that has ended is drawn up to its last change, unless a router has been changed behind Tidegate's back.
+  if (!last || unfinished(v) || Math.abs(last.value - now.value) > precision) past.push(now);
+  else past.push({ at: Math.max(last.at, Date.parse(v.finishedAt ?? v.submittedAt)), value: last.value });
 
-  const past = [point(Date.parse(v.submittedAt))];
-  for (const { type, time, data } of events.filter((event) => event.data.number === v.number)) {
-    const traffic = type === "step.reached" ? data.traffic : endings[type];
-    if (traffic === undefined) continue;
-    move(type === "step.reached" ? (data.locations ?? []) : everywhere, traffic);
-    past.push(point(Date.parse(time)));
-  }
-  for (const l of v.locations) move([l.name], l.traffic);
-  const now = point(Math.max(past.at(-1)?.at ?? 0, v.finishedAt ? Date.parse(v.finishedAt) : Date.now()));
-  past.push(now);
-
-  const future = [now];
-  for (const forecast of (app.projection ?? []).filter((f) => unfinished(v) && f.version === v.version && f.environment === v.environment)) {
-    move(forecast.locations, forecast.traffic);
-    future.push(point(Math.max(now.at, Date.parse(forecast.at))));
-  }
-  return { past, now, future };
+  const forecasts = (app.projection ?? []).filter((f) => unfinished(v) && f.version === v.version && f.environment === v.environment);
+  const future = forecasts.map((forecast) => {
+    for (const name of forecast.locations) if (shares.has(name)) shares.set(name, forecast.traffic);
+    return point(Math.max(now.at, Date.parse(forecast.at)));
+  });
+  return { past, now, future, gated: forecasts.some((f) => f.needsApproval) };
 }
 
-/** @param {AppStatus} app @param {VersionStatus} v @param {RolloutEvent[]} events */
-export function chart(app, v, events) {
-  const { past, now, future } = series(app, v, events);
-  const start = Date.parse(v.submittedAt);
-  const last = future.at(-1) ?? now;
-  const projected = future.length > 1;
+/** A version may serve for weeks between a rollout and a replacement that each take minutes. @param {Share[]} points */
+function aroundRest(points) {
+  const rests = points.map((point, i) => point.at - (points[i - 1] ?? point).at);
+  const longest = Math.max(...rests);
+  const cut = rests.indexOf(longest);
+  const [before, after] = [points[cut - 1], points[cut]];
+  if (!before || !after || longest < Math.max(60_000, longestRest * rests.reduce((sum, rest) => sum + rest))) return [points];
+  // The second part begins a little early, to show what the share fell from.
+  const lead = Math.max(1000, 0.06 * ((points.at(-1) ?? after).at - after.at));
+  return [points.slice(0, cut), [{ at: after.at - lead, value: before.value }, ...points.slice(cut)]];
+}
+
+/** @param {Share[]} past It is never empty. @param {Share[]} future @returns {import("./plot.js").Panel} */
+function panel(past, future) {
+  const [first = { at: 0, value: 0 }, present = first] = [past[0], past.at(-1)];
+  const last = future.at(-1) ?? present;
   // The margin at the end shows where the last change leaves the share.
-  const span = Math.max(1000, last.at - start) * 1.06;
-  (projected ? future : past).push({ at: start + span, share: last.share });
-  /** @param {number} at */
-  const x = (at) => (Math.max(0, (100 * (at - start)) / span)).toFixed(2);
-  /** @param {string} name @param {Point[]} points */
-  const draw = (name, points) => {
-    const line = points.map((p, i) => (i === 0 ? `M${x(p.at)} ${100 - p.share}` : `H${x(p.at)}V${100 - p.share}`)).join("");
-    return [element(`path.area.${name}`, { d: `${line}V100H${x(points[0]?.at ?? start)}Z` }), element(`path.line.${name}`, { d: line })];
-  };
+  const end = first.at + Math.max(1000, last.at - first.at) * 1.06;
+  const rest = { at: end, value: last.value };
+  const lines = future.length > 0 ? { past, projected: [present, ...future, rest] } : { past: [...past, rest] };
+  return { start: first.at, end, lines: Object.entries(lines).map(([name, points]) => ({ name, points, filled: true })) };
+}
+
+/** @param {AppStatus} app @param {VersionStatus} v */
+export function chart(app, v) {
+  const { past, now, future, gated } = series(app, v);
+  const heading = `Traffic to ${title(v)}`;
   const known = !v.locations.some((l) => l.unknown && l.traffic > 0);
-  const description = `${v.version} ${known ? "has" : "last had"} ${percent(now.share)} of the traffic${projected ? `, and would have ${percent(last.share)} at ${clock(new Date(last.at))}` : ""}.`;
-  const gated = app.projection?.some((f) => f.version === v.version && f.environment === v.environment && f.needsApproval);
-  return card(`Traffic to ${title(v)}`, [h("i.key"), known ? "So far" : "As last read", projected && [h("i.key.projected"), gated ? "Projected, if approved at once" : "Projected"]],
-    element("div.chart", { role: "img", "aria-label": description },
-      h("div.y-axis", ["100%", "50%", "0%"].map((label) => h("span", label))),
-      h("div.plot",
-        element("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
-          element("path.rule", { d: "M0 0H100M0 50H100M0 100H100" }), draw("past", past), projected && draw("projected", future)),
-        known && unfinished(v) && element("span.now", { style: `left: ${x(now.at)}%; bottom: ${now.share}%` })),
-      h("div.x-axis", [0, 0.5, 1].map((part) => h("span", clock(new Date(start + part * span)))))));
+  const present = `${v.version} ${known ? "has" : "last had"} ${percent(now.value)} of the traffic${v.locations.length > 1 ? " in its locations" : ""}`;
+  const first = v.shares?.[0];
+  if (!first && future.length === 0) return card(heading, "", h("p.empty", `${present}. Its earlier shares were not recorded.`));
+
+  const highest = Math.max(...past.map((point) => point.value));
+  const last = future.at(-1);
+  const summary = [
+    present, highest > now.value + precision && `, and had up to ${percent(highest)}`, ".",
+    !first && " Its earlier shares were not recorded.",
+    first && Date.parse(first.at) > Date.parse(v.submittedAt) && ` Its shares before ${clock(new Date(first.at))} were not recorded.`,
+  ].filter(Boolean).join("");
+  const panels = unfinished(v) ? [{ ...panel(past, future), ...(known && { dot: now }) }] : aroundRest(past).map((part) => panel(part, []));
+  return card(heading, [key("past", known ? "As routers reported it" : "As last read"), last && key("projected", gated ? "Projected, if approved at once" : "Projected")],
+    plot(last ? `${summary} It would have ${percent(last.value)} at ${clock(new Date(last.at))}.` : summary, 100, panels),
+    h("p.muted.caption", summary, panels.length > 1 && " Nothing changed in the gap."));
 }

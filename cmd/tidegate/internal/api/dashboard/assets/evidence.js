@@ -61,6 +61,6 @@ export function evidence(v) {
     }] : []));
   });
   const pools = (v.pools ?? []).map((pool) => ({ key: pool.check, cells: [h("span.name", pool.check), `${pool.locations} together`, "", pool.summary] }));
-  return rows.length > 0 && card(`Checks of ${title(v)}`, rows.length > shownFindings && `The worst ${shownFindings} of ${rows.length}`,
+  return rows.length > 0 && card(`Checks of ${title(v)}`, rows.length > shownFindings ? `The worst ${shownFindings} of ${rows.length}` : v.checksCut && "Only the worst are kept",
     table(["Check", "Where", "Verdict", "Evidence"], [...rows.slice(0, shownFindings), ...pools]));
 }

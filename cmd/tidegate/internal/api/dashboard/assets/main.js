@@ -7,15 +7,19 @@ import { callerLabel, forgetCaller, learnCaller } from "./caller.js";
 import { closeDialog, confirm, forgetCommands } from "./confirm.js";
 import { byId, h, render } from "./dom.js";
 import { fleetPage } from "./fleet.js";
+import { historyPage } from "./history.js";
 import { Live } from "./live.js";
 import { clock, note } from "./parts.js";
 import { beginSignIn, finishSignIn, readProviders, signInForm, tokenIn } from "./signin.js";
 import { jobsPage, locationsPage, workersPage } from "./system.js";
+import { versionPage } from "./version.js";
 import { causeOf } from "./wording.js";
 
 /** @type {import("./address.js").Route[]} */
 const routes = [
   [/^\/apps\/([\w-]+)$/, appPage],
+  [/^\/apps\/([\w-]+)\/history$/, historyPage],
+  [/^\/apps\/([\w-]+)\/versions\/(\d+)(?:\/([\w-]+))?$/, versionPage],
   [/^\/locations$/, () => locationsPage],
   [/^\/workers$/, () => workersPage],
   [/^\/jobs$/, () => jobsPage],

@@ -13,7 +13,7 @@ function outlook(app, { awaits, waitsFor, endsAt }) {
 }
 
 /** @param {AppStatus} app @param {VersionStatus} v */
-export function standing(app, v) {
+export function standing(app, v, offered = offers(app, v)) {
   const facts = [
     unfinished(v) && position(v),
     ["Submitted ", relative(v.submittedAt), v.actor && ` by ${v.actor}`],
@@ -22,5 +22,5 @@ export function standing(app, v) {
   ];
   return element(`section.card.standing.${phaseTone(v)}`, { "data-key": `${v.number} ${title(v)}` },
     h("div", h("h2", title(v), phaseBadge(v)), h("p", prose(v.message)), h("ul.facts", facts.map((fact) => fact && h("li", fact)))),
-    h("div.buttons", offers(app, v).map(offerButton)));
+    h("div.buttons", offered.map(offerButton)));
 }

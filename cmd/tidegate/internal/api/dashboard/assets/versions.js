@@ -20,7 +20,7 @@ export function phaseBadge(v) {
   return badge(phaseTone(v), v.reason === "AwaitingApproval" ? "Awaiting approval" : words(v.phase));
 }
 
-/** A version's name, with its environment unless that is the default one. @param {VersionStatus} v */
+/** A version's name, with its environment unless that is the default one. @param {{version: string, environment?: string | undefined}} v */
 export function title(v) {
   return v.environment ? `${v.version} in ${v.environment}` : v.version;
 }
