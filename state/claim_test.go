@@ -16,7 +16,8 @@ func TestAnAttemptIsClaimedOnceAndReportedOnce(t *testing.T) {
 		ctx := t.Context()
 		term, app := r.withShop()
 		before, claim, after := r.poll(term).Now, testenv.Must(r.Claim(ctx, ticket, model.LaneStep)), r.poll(term).Now
-		same(t, "claim", claim, &model.Assignment{Job: job, Location: eu1, Want: app.Sites["eu-1"].Want, ClaimedAt: claim.ClaimedAt})
+		same(t, "claim", claim, &model.Assignment{Job: job, Location: eu1, Want: app.Sites["eu-1"].Want, ClaimedAt: claim.ClaimedAt, LocationsMark: claim.LocationsMark})
+		same(t, "locations are marked", claim.LocationsMark != "", true)
 		same(t, "dated by Redis", !claim.ClaimedAt.Before(before) && !claim.ClaimedAt.After(after), true)
 		same(t, "second claim", testenv.Must(r.Claim(ctx, ticket, model.LaneStep)), nil)
 		same(t, "claimed", testenv.Must(term.Claimed(ctx)), map[model.Ticket]bool{ticket: true})
