@@ -34,6 +34,7 @@ func NATSTrouble(err error) error {
 func Queued(servers Servers, in Installation) string {
 	const stored = "The request is stored, and will be handled. "
 	inTheWay := func(t *model.Trouble) string { return stored + sentence(t.What) + " " + sentence(t.Fix) }
+	in.Facts.Queue = servers.NATSConnected
 	switch leader := in.leader(); {
 	case servers.RedisErr != nil:
 		return inTheWay(RedisTrouble(servers.RedisErr))
