@@ -3,6 +3,7 @@ package status
 import (
 	"slices"
 
+	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -11,9 +12,13 @@ import (
 func Outages(servers Servers, in Installation) []rollout.Finding {
 	var findings []rollout.Finding
 	if servers.RedisErr != nil {
-		findings = append(findings, servers.redisDown())
+		findings = append(findings, broken("redis", RedisTrouble(servers.RedisErr)))
 	}
-	findings = append(findings, servers.nats()...)
+	if servers.NATSConnected {
+		findings = append(findings, servers.nats()...)
+	} else {
+		findings = append(findings, broken("nats", model.ErrNATSAway))
+	}
 	if servers.RedisErr == nil {
 		if in.Facts.Queue || !in.hasScheduler() {
 			findings = append(findings, in.leader())
@@ -23,4 +28,8 @@ func Outages(servers Servers, in Installation) []rollout.Finding {
 		}
 	}
 	return slices.DeleteFunc(findings, func(f rollout.Finding) bool { return f.Status == rollout.FindingOK })
+}
+
+func broken(check string, trouble *model.Trouble) rollout.Finding {
+	return rollout.Finding{Check: check, Status: rollout.FindingBroken, Message: sentence(trouble.What), Fix: sentence(trouble.Fix)}
 }

@@ -165,8 +165,11 @@ func lastOutcome(line *model.App, here rollout.AppStatus) rollout.Summary {
 	switch run := line.Version(v.Number); {
 	case v.Phase != rollout.PhaseCompleted:
 		return summaryOf(v, rollout.AppTakenBack)
-	case run != nil && (run.Restores != 0 || len(run.RolledBackIn) > 0):
-		return rollout.Summary{State: rollout.AppTakenBack, Version: v.Version, Reason: "RolledBack", Message: storedMessage(line, run)}
+	case run != nil && run.Restores != 0:
+		undone := cmp.Or(line.Version(run.Restores), &model.Version{})
+		return rollout.Summary{State: rollout.AppTakenBack, Version: undone.Name, Reason: "RolledBack", Message: storedMessage(line, run)}
+	case run != nil && len(run.RolledBackIn) > 0:
+		return rollout.Summary{State: rollout.AppTakenBack, Version: v.Version, Reason: "PartlyRolledBack", Message: "It was rolled back in " + say.List(run.RolledBackIn) + "."}
 	}
 	return summaryOf(v, rollout.AppSteady)
 }

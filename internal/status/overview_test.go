@@ -30,6 +30,7 @@ func TestAnOverviewSaysWhatWillNotMoveByItself(t *testing.T) {
 		{"Steady TakenBack Killed", stands(rollout.PhaseKilled, "Killed")},
 		{"Steady TakenBack Aborted", stands(rollout.PhaseRolledBack, "Aborted")},
 		{"Steady TakenBack RolledBack", func(v *model.Version, _ *model.App, _ *Facts) { v.Restores = 2 }},
+		{"Steady TakenBack PartlyRolledBack", func(v *model.Version, _ *model.App, _ *Facts) { v.RolledBackIn = []string{"b"} }},
 		{"Steady Moving Holding", stands(rollout.PhaseProgressing, "Holding")},
 		{"Steady NeedsPerson RouterNotFollowing", stands(rollout.PhaseProgressing, "RouterNotFollowing")},
 		{"Steady Moving Frozen", frozen(rollout.Freeze{Until: before(-60)})},

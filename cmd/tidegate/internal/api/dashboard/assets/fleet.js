@@ -44,11 +44,16 @@ function named(environment) {
   return environment || "default";
 }
 
+/** Whether an app is in any environment but the default one. @param {Overview} app */
+function divided(app) {
+  return app.environments.some(({ name }) => name);
+}
+
 /** Puts all environments in an order that agrees with each app's, as far as one can. @param {Overview[]} apps */
 function environmentOrder(apps) {
   /** @type {string[]} */
   const order = [];
-  for (const { environments } of apps) {
+  for (const { environments } of apps.filter(divided)) {
     let next = order.length;
     for (const { name } of environments.toReversed()) {
       if (order.includes(name)) next = order.indexOf(name);
@@ -67,7 +72,7 @@ function place(here, column, alone) {
     groups.length === 0 && h("div.shares", "Nothing runs here"),
     groups.slice(0, shownGroups).map((group) => [
       trafficBar(group, here.version ?? ""),
-      h("div.shares", groups.length > 1 && h("span", where(group)), h("span", age(group))),
+      h("div.shares", h("span", where(group)), h("span", age(group))),
     ]),
     groups.length > shownGroups && h("div.shares", "It differs elsewhere"));
 }
@@ -80,7 +85,7 @@ function way({ version, environments, environment }) {
 
 /** @param {Overview} app @param {string[]} order @returns {Child[]} */
 function cells(app, order) {
-  const alone = order.length === 1 && order[0] === "";
+  const alone = !divided(app);
   return [
     appLink(app.app),
     [
@@ -88,7 +93,7 @@ function cells(app, order) {
       app.state !== "Steady" && element("div.clamp", { title: app.message }, prose(app.message)),
     ],
     [
-      element("ul.places", { style: `--columns: ${order.length || mostColumns - 1}` }, app.environments.map((here) => place(here, order.indexOf(here.name) + 1, alone))),
+      element("ul.places", { style: `--columns: ${alone ? 1 : order.length || mostColumns - 1}` }, app.environments.map((here) => place(here, alone ? 1 : order.indexOf(here.name) + 1, alone))),
       app.ships?.map(way),
     ],
   ];
@@ -97,7 +102,8 @@ function cells(app, order) {
 /** @param {Overview} app */
 function searched(app) {
   return [
-    app.app, stateOf(app)?.name === "TakenBack" ? "" : stateOf(app)?.label,
+    // That one label would make "rolled back" find what was killed.
+    app.app, app.state === "TakenBack" ? "" : stateOf(app)?.label,
     ...[app, ...app.environments].flatMap((s) => [s.version, s.phase, s.reason, label(s), s.state === "Steady" ? "" : s.message]),
     ...app.environments.flatMap((e) => [e.name, ...e.groups.flatMap((g) => [...g.locations, ...Object.keys(g.traffic?.versions ?? {})])]),
   ];

@@ -1,6 +1,7 @@
 // Keeps one page's data fresh. An event prompts a read, and a timer covers what changes without one, such as evidence.
 
 import { readEvents } from "./api.js";
+import { followOutages } from "./outages.js";
 
 const leastRest = 300;
 const pollEvery = 2000;
@@ -47,6 +48,7 @@ export class Live {
     this.#stop = new AbortController();
     void this.#poll();
     void this.#follow();
+    void followOutages(this.#stop.signal, this.changed);
   }
 
   get events() {

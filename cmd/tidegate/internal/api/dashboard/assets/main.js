@@ -9,6 +9,7 @@ import { byId, h, render } from "./dom.js";
 import { fleetPage } from "./fleet.js";
 import { historyPage } from "./history.js";
 import { Live } from "./live.js";
+import { forgetOutages, impaired, outageNotice } from "./outages.js";
 import { clock, note } from "./parts.js";
 import { beginSignIn, finishSignIn, readProviders, signInForm, tokenIn } from "./signin.js";
 import { jobsPage, locationsPage, workersPage } from "./system.js";
@@ -60,6 +61,7 @@ function draw() {
   }
   if (readError) showConnection("Disconnected", "bad", `Disconnected. ${causeOf(readError)}${live.readAt ? ` This page is as of ${clock(live.readAt)}.` : ""} Trying again…`);
   else if (!live.fresh) showConnection("Connecting", "", "");
+  else if (impaired()) showConnection("Impaired", "bad", "");
   else if (streamError) showConnection("No events", "warn", "");
   else showConnection("Live", "good", "");
   render(main, view ? view(live.events, search) : h("p.empty", readError ? "This page has not been read yet." : "Loading…"));
@@ -74,6 +76,7 @@ function showFrame(title, section) {
   document.title = `${title} · Tidegate`;
   signOutButton.hidden = !hasToken();
   render(byId("caller", HTMLElement), callerLabel());
+  render(byId("outages", HTMLElement), outageNotice());
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.getAttribute("href") === section ? "page" : null;
 }
 
@@ -94,6 +97,7 @@ async function askToSignIn(refusal) {
   signOut();
   forgetCaller();
   forgetCommands();
+  forgetOutages();
   showFrame("Sign in", "");
   showConnection("Signed out", "", "");
   render(main, signInForm(providers, signInFailure = refusal));

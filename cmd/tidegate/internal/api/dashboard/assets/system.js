@@ -76,7 +76,7 @@ export const workersPage = {
   },
 };
 
-export const jobColumns = ["Job", "Matters", "Last error", "Action"];
+export const jobColumns = ["Job", "State", "Last error", "Action"];
 
 const awaited = { tone: "bad", label: "Waited for", meaning: "A rollout or a repair stands still until it is replayed." };
 /** @type {Record<string, typeof awaited>} */
