@@ -80,7 +80,7 @@ function place(here, column, alone) {
 /** @param {ShipOnItsWay} ship */
 function way({ version, environments, environment }) {
   const at = environments.indexOf(environment);
-  return h("p.way", `Shipping ${version}: `, environments.map((name, i) => [i > 0 && " → ", i === at ? h("b", named(name)) : `${named(name)}${i < at ? " ✓" : ""}`]));
+  return h("p.shipping", `Shipping ${version}: `, environments.map((name, i) => [i > 0 && " → ", i === at ? h("b", named(name)) : `${named(name)}${i < at ? " ✓" : ""}`]));
 }
 
 /** @param {Overview} app @param {string[]} order @returns {Child[]} */
