@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/tidegate/tidegate/internal/testenv"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -31,6 +33,7 @@ func TestAnAppsPageTellsWhatServesWhatFailedAndWhatWaits(t *testing.T) {
 	d.leaveTwoLocationsBehind()
 	d.failOneCheckOfTwo()
 	d.waitForAFreezeAndAVerdict()
+	d.offerARollbackToALongName()
 	d.followAShip()
 }
 
@@ -61,7 +64,7 @@ func (d dashboardScenes) failOneCheckOfTwo() {
 }
 
 func (d dashboardScenes) waitForAFreezeAndAVerdict() {
-	d.sys.submit("{kind: Freeze, name: night, until: '2999-01-01T00:00:00Z'}")
+	d.sys.submit("{kind: Freeze, name: night, until: '2199-01-01T00:00:00Z'}")
 	d.sys.submit(d.release.of("shop", "v4", "eu-1", routerErrors+"strategy: {steps: [{traffic: 50}, {traffic: 80, hold: 1h}], deadline: 2s}"))
 	d.sees(".standing .facts", "Needs freeze night to end", "At least", "to go")
 	d.sys.run("status", "shop").exits(0, "It needs freeze night to end.")
@@ -73,6 +76,19 @@ func (d dashboardScenes) waitForAFreezeAndAVerdict() {
 	d.screenshot("no-verdict")
 	d.sys.run("abort", "shop").exits(0)
 	d.sys.await("shop", "v4", rollout.PhaseRolledBack, "")
+}
+
+func (d dashboardScenes) offerARollbackToALongName() {
+	long := "v5" + strings.Repeat("w", 50)
+	for _, version := range []string{long, "v6"} {
+		d.sys.apply(d.release.of("shop", version, "eu-1", "strategy: {steps: [{traffic: 100}], bake: 0s}")).exits(0)
+	}
+	d.sees(".standing", "v6", "Completed", "Roll back to "+long)
+	inBrowser(d.browser, chromedp.EmulateViewport(820, 900))
+	if !d.holds(`document.querySelector(".standing > div").offsetWidth > 400`) {
+		d.t.Error("the button crushes the words beside it")
+	}
+	d.screenshot("long-name")
 }
 
 func (d dashboardScenes) followAShip() {

@@ -37,9 +37,14 @@ function ofFailure({ failure, message }) {
 }
 
 /** @param {Finding} f @returns {Child} */
-function grounds({ summary, comparison, errors = [] }) {
+function measured({ readAt, unknown }) {
+  return readAt && h("div.muted", unknown ? "Last measured " : "Measured ", relative(readAt), unknown && unknown !== "Stopped" && `; ${why(unknown)}`);
+}
+
+/** @param {Finding} f @returns {Child} */
+function grounds({ verdict, summary, comparison, errors = [] }) {
   const further = errors.filter((error) => error !== summary).map((error) => (summary && error.startsWith(`${summary}; `) ? error.slice(summary.length + 2) : error));
-  return [summary ? h("div", summary) : comparison && sides(comparison), further.map((error) => h("div.error", error))];
+  return [summary ? h("div", summary) : comparison && sides(comparison), further.map((error) => h(verdict === "no-data" ? "div.muted" : "div.error", error))];
 }
 
 /** @param {VersionStatus} v Any version, with or without the checks of its locations. @returns {Child} */
@@ -55,7 +60,7 @@ export function evidence(v) {
       cells: [
         [h("span.name", f.name), f.advisory && h("div.muted", "advisory")],
         where({ locations: [f, ...others].map((each) => each.location), count: others.length + 1 }),
-        [badge(f.unknown === "Stopped" ? "" : tone, label), f.readAt && h("div.muted", f.unknown ? "Last measured " : "Measured ", relative(f.readAt), f.unknown && `; ${why(f.unknown)}`)],
+        [badge(f.unknown === "Stopped" && name !== "fail" ? "" : tone, label), measured(f)],
         grounds(f),
       ],
     }] : []));

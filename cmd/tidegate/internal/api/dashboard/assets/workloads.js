@@ -50,7 +50,7 @@ export function hosts(versions) {
       cells: [
         location,
         h("span.name", v.version),
-        [stateBadge(host.state), host.since && h("div.muted", "Began ", relative(host.since))],
+        [stateBadge(host.state), host.since && h("div.muted", relative(host.since))],
         host.message ? prose(host.message) : `${count(others.length + 1, "host")}: ${[host, ...others].map((each) => each.address).join(", ")}`,
       ],
     }] : [])));
