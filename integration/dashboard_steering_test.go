@@ -233,6 +233,14 @@ func (d dashboardScenes) signInAndOut() {
 	d.refused("not waiting there any more")
 	live.comesTo("cart", "c1=100")
 
+	d.does(`location.hash = "#/apps/shop"`)
+	d.press("Roll back to v2")
+	d.sys.nats.Kill()
+	d.sees("main", "Last read")
+	d.types(kb.Enter)
+	d.sees("dialog[open]", "cannot reach its queue", "safe to try again")
+	d.screenshot("steering-no-queue")
+
 	d.does(`location.hash = "#/?q=cart"`)
 	d.sees("tbody", "cart")
 	admin.run("tokens", "revoke", "lead").exits(0)
