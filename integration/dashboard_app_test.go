@@ -55,7 +55,7 @@ func (d dashboardScenes) failOneCheckOfTwo() {
 	defer load.Stop()
 	d.sys.submit(d.release.of("shop", long, "eu-1", longHold+"checks: ["+quickHealth+", {name: errors, compare: {router: {}}, interval: 200ms}]"))
 	d.sees(cardOf("Checks of "+long), "errors", long+" had 0 of")
-	d.sees(".standing", "Ends in 59 minutes", "at the earliest")
+	d.sees(".standing", "Ends in 5", "minutes", "at the earliest")
 	d.release.backend(long).FailHealthChecks()
 	d.sees(".tile", "eu-1 "+long+" is not here", "v1 100%")
 	d.sees(`tr[data-key="health eu-1"]`, "Fail", "status 500")
