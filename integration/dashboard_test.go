@@ -75,6 +75,9 @@ func (d dashboardScenes) steerOneEnvironment() {
 	for _, version := range []string{"c1", "c2"} {
 		d.sys.run("ship", "cart", version, "--set", "at="+d.release.backend(version).Address).exits(0)
 		d.sees("main", version+" in staging", "Completed", version+" in production", "Awaiting approval")
+		if version == "c2" {
+			d.sees(cardOf("Waves of c1 in production"), "live-1", "c1 100%")
+		}
 		d.command("Approve", "Approve cart "+version+" in production?", "")
 		production.comesTo("cart", version+"=100")
 	}

@@ -32,7 +32,8 @@ export function appPage(name) {
       const [app, jobs] = await Promise.all([get(`apps/${name}`, signal), get(`jobs?app=${name}`, signal)]);
       await addOffers(app, signal);
       const environments = app.environments ?? [{ name: "", serving: app.serving, weights: app.weights }];
-      const started = environments.flatMap(({ name: each }) => inView(app, each)).filter((v) => v.number > 0);
+      const started = environments.flatMap((each) => inView(within(each.name, app.versions).filter((v) => v.number > 0)))
+        .toSorted((a, b) => Number(unfinished(b)) - Number(unfinished(a)));
       return (events) => element("div.stack", { "data-key": `app ${name}` },
         h("header.heading", h("h1", element("a.crumb", { href: "#/" }, "Apps"), name), historyLink(name)),
         app.warnings?.map((warning) => note("warn", warning)),
@@ -51,23 +52,23 @@ function within(name, all = []) {
   return all.filter((each) => (each.environment ?? "") === name);
 }
 
-/** @param {AppStatus} app @param {string} name An environment's. */
-function inView(app, name) {
-  const line = within(name, app.versions);
+/** @param {VersionStatus[]} line The versions of one environment. */
+function inView(line) {
   return line.some(unfinished) ? line.filter(unfinished) : line.slice(0, 1);
 }
 
 /** @param {AppStatus} app @param {EnvironmentStatus} status */
 function environment(app, { name, serving, weights }) {
-  const shown = inView(app, name);
+  const line = within(name, app.versions);
+  const shown = inView(line);
   return element("section.stack.environment", { "data-key": name },
     // Only the whole app's message says how to ship a first version.
     servingCard(app.environments ? `Serving in ${name || "default"}` : "Serving",
       app.serving.groups.length > 0 ? serving : app.serving, shown.find((v) => v.number > 0)?.version ?? ""),
     weights && note("busy", weights.message),
-    [...new Set([...shown, ...within(name, app.versions).filter((v) => offers(app, v).length > 0)])].map((v) => standing(app, v)),
+    [...new Set([...shown, ...line.filter((v) => offers(app, v).length > 0)])].map((v) => standing(app, v)),
     deployments(within(name, app.deployments)),
-    hosts(within(name, app.versions)));
+    hosts(line));
 }
 
 /** @param {RolloutEvent[]} events */
