@@ -113,7 +113,7 @@ func (f fleetScenes) loseNATSAndThenTheSchedulers() {
 	f.sees("#connection", "Live")
 	f.sys.nats.Kill()
 	f.sees("#outages", "Nothing moves without NATS")
-	f.sees("main", "4 of unknown health", "Router reachable: unknown", "NATS is not connected")
+	f.sees("main", "3 of unknown health", "Router reachable: unknown", "NATS is not connected")
 	f.press("Workers")
 	f.sees("main", "2 schedulers")
 	f.sees("#outages", "Nothing moves without NATS")
