@@ -147,7 +147,7 @@ func TestWorkersKeepToTheAddressesThatALocationAllows(t *testing.T) {
 	allow("127.0.0.1/32, '::1'")
 	admin := strings.Replace(router.url, "127.0.0.1", "localhost", 1)
 	sys.submit(release.of("blog", "v3", "eu-2", holdAtForty+"\nchecks: [{name: gate, webhook: {url: '"+admin+"/routes/blog'}}]"))
-	sys.awaitMention("blog", "is the Location's admin address")
+	sys.awaitMention("blog", "may lead to a Location's admin address")
 	sys.run("abort", "blog").exits(0)
 	sys.await("blog", "v3", rollout.PhaseRolledBack, "")
 

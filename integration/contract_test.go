@@ -129,6 +129,7 @@ func TestResponsesAndEventsAreAsDescribed(t *testing.T) {
 	api.call("GET /v1/apps/{app}", "shop", "", 200)
 	api.call("GET /v1/apps/{app}", "nothing", "", 404)
 	api.call("GET /v1/apps/{app}/history", "shop", "", 200)
+	api.call("GET /v1/apps/{app}/offers", "shop", "", 200)
 	api.call("GET /v1/apps/{app}/handover", "shop", "", 200)
 	api.call("GET /v1/documents/{kind}", "rollouts", "", 200)
 	api.call("GET /v1/documents/{kind}", "commands", "", 400)
