@@ -168,6 +168,8 @@ func (d dashboardScenes) loseTheLeader() {
 	d.sees(".tile", "w2 40%", "w1 60%")
 	d.sys.leader().Kill()
 	d.sees("main", "Serving", "Last read", "Unknown, as no scheduler leads")
+	d.sees(".standing", "Standing still", "Cannot go on, as no scheduler leads")
+	d.lacks(".standing", "Progressing", "Ends in")
 	if !d.holds(`!document.querySelector(".shares b")`) {
 		d.t.Error("a share is still drawn")
 	}

@@ -139,6 +139,8 @@ type VersionStatus struct {
 	WaitsFor string `json:"waitsFor,omitempty"`
 	// Awaits says what else it needs, which takes no person: its replicas to be ready, for example, or a freeze to end.
 	Awaits string `json:"awaits,omitempty"`
+	// RollbackOf names the version that it goes back from, if it is a rollback.
+	RollbackOf string `json:"rollbackOf,omitempty"`
 	// Failure is the evidence against a version that failed a check.
 	Failure *Failure `json:"failure,omitempty"`
 	// Pools has the counts of each comparison that several of the wave's locations have added to, until the rollout ends or turns back.

@@ -1,11 +1,13 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/router/kinds"
 	"github.com/tidegate/tidegate/internal/routerwatch"
+	"github.com/tidegate/tidegate/internal/status/say"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -52,7 +54,7 @@ func (f Facts) judge(location string, found rollout.Condition, interval time.Dur
 	}
 	message := fmt.Sprintf("It is unknown, as %s.", Why(doubt))
 	if !found.ReadAt.IsZero() && found.Status != "Unknown" {
-		message += fmt.Sprintf(" It was %s %s.", found.Status, Ago(found.ReadAt, f.Now))
+		message += fmt.Sprintf(" Its last check %s %s.", cmp.Or(say.If(found.Status == "True", "passed"), "failed"), Ago(found.ReadAt, f.Now))
 	}
 	return rollout.Condition{Type: found.Type, Status: "Unknown", Reason: string(doubt), Message: message, ReadAt: found.ReadAt}
 }

@@ -88,7 +88,12 @@ func summarize(line *model.App, here rollout.AppStatus, facts Facts) rollout.Sum
 	if i := slices.IndexFunc(here.Serving.Groups, func(g rollout.ServingGroup) bool { return g.Unknown != "" }); i >= 0 {
 		all = append(all, rollout.Summary{State: rollout.AppUnknown, Reason: "Unknown", Message: here.Serving.Message})
 	}
-	return mostUrgent(append(all, lastOutcome(line, here)))
+	summary := mostUrgent(append(all, lastOutcome(line, here)))
+	// An unhealthy router may be the cause of what outranks it.
+	if i := slices.IndexFunc(all, func(s rollout.Summary) bool { return s.Reason == "RouterUnhealthy" }); i >= 0 && summary.Reason != all[i].Reason {
+		summary.Message = say.Sentence(summary.Message) + " " + all[i].Message
+	}
+	return summary
 }
 
 var deploymentStates = map[rollout.DeploymentPhase]rollout.AppState{
@@ -96,6 +101,9 @@ var deploymentStates = map[rollout.DeploymentPhase]rollout.AppState{
 }
 
 func summaryOf(v rollout.VersionStatus, state rollout.AppState) rollout.Summary {
+	if v.RollbackOf != "" && v.Phase == rollout.PhaseRollingBack {
+		return rollout.Summary{State: state, Version: v.RollbackOf, Reason: "AbortingRollback", Message: v.Message}
+	}
 	return rollout.Summary{State: state, Version: v.Version, Phase: v.Phase, Reason: v.Reason, Message: v.Message}
 }
 
@@ -163,6 +171,8 @@ func lastOutcome(line *model.App, here rollout.AppStatus) rollout.Summary {
 	}
 	v := here.Versions[i]
 	switch run := line.Version(v.Number); {
+	case v.RollbackOf != "" && v.Reason == "Aborted":
+		return abortedRollback(line, run)
 	case v.Phase != rollout.PhaseCompleted:
 		return summaryOf(v, rollout.AppTakenBack)
 	case run != nil && run.Restores != 0:
@@ -172,4 +182,14 @@ func lastOutcome(line *model.App, here rollout.AppStatus) rollout.Summary {
 		return rollout.Summary{State: rollout.AppTakenBack, Version: v.Version, Reason: "PartlyRolledBack", Message: "It was rolled back in " + say.List(run.RolledBackIn) + "."}
 	}
 	return summaryOf(v, rollout.AppSteady)
+}
+
+// abortedRollback is about the version that stays, which is in the state that it was in before.
+func abortedRollback(line *model.App, run *model.Version) rollout.Summary {
+	stays, state := line.Version(run.Restores), rollout.AppSteady
+	if stays.Restores != 0 || len(stays.RolledBackIn) > 0 {
+		state = rollout.AppTakenBack
+	}
+	message := fmt.Sprintf("The rollback to %s was aborted, so %s stays in %s.", run.Name, stays.Name, say.List(line.Specs[run.Number].Plan.Locations))
+	return rollout.Summary{State: state, Version: stays.Name, Reason: "RollbackAborted", Message: message}
 }

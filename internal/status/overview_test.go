@@ -8,6 +8,16 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
+func TestABlockedAppNamesItsUnhealthyRouter(t *testing.T) {
+	app, facts := divided()
+	v := app.Line("production").Versions[0]
+	v.Stage, v.Standing = model.StageHold, model.Standing{Phase: rollout.PhaseBlocked, Reason: "RouterError", Message: "A job is dead."}
+	facts.Unhealthy = map[string]string{"b": "503"}
+	if got, want := Overview(app, facts).Message, "A job is dead. The router in b is unhealthy: 503."; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAnOverviewSaysWhatWillNotMoveByItself(t *testing.T) {
 	stands := func(phase rollout.Phase, reason string) func(*model.Version, *model.App, *Facts) {
 		return func(v *model.Version, _ *model.App, _ *Facts) {

@@ -29,6 +29,9 @@ func (p snapshot) version(v *model.Version) rollout.VersionStatus {
 		Environment: v.Environment, Ship: v.Ship, Links: v.Links, Pools: evidence.Pools((&core.App{App: p.app}).Run(v)),
 		Wave: v.Wave + 1, Waves: len(planned.Waves), Step: v.Step + 1, Steps: len(planned.Waves[v.Wave].Steps),
 	}
+	if left := p.app.Version(v.Restores); left != nil {
+		status.RollbackOf = left.Name
+	}
 	for i, wave := range planned.Waves {
 		for _, name := range wave.Locations {
 			location := rollout.VersionLocation{Name: name, Wave: i + 1, Status: rollout.PresenceDeleted, RolledBack: slices.Contains(v.RolledBackIn, name)}

@@ -20,7 +20,7 @@ interface EnvironmentStatus {
   weights?: { message: string };
 }
 
-type Standing = Pick<VersionStatus, "phase" | "reason" | "message">;
+type Standing = Pick<VersionStatus, "phase" | "reason" | "message"> & Partial<Pick<VersionStatus, "rollbackOf" | "locations" | "wave">>;
 
 interface ShipStatus extends Standing {
   number: number;
@@ -88,6 +88,7 @@ interface VersionStatus {
   endsAt?: string;
   waitsFor?: string;
   awaits?: string;
+  rollbackOf?: string;
   failure?: Failure;
   pools?: { check: string; locations: number; summary: string }[];
   links?: Record<string, string>;
@@ -266,6 +267,8 @@ interface Offer {
   effect: string;
   /** What it does, or leaves undone, that its name does not suggest. */
   warning?: string;
+  /** Stands in for an answer of success that would mislead here. */
+  done?: string;
   command: Command;
 }
 

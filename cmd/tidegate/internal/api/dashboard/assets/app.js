@@ -14,7 +14,6 @@ import { record } from "./version.js";
 import { phaseBadge, unfinished } from "./versions.js";
 import { deployments, hosts } from "./workloads.js";
 
-const shownEvents = 100;
 /** @type {Record<string, string>} */
 const eventTones = {
   "request.rejected": "bad", "check.failed": "bad", "job.dead": "bad", "rollout.blocked": "bad", "rollout.rolling-back": "bad",
@@ -75,7 +74,7 @@ function environment(app, { name, serving, weights }) {
 function log(events) {
   if (events.length === 0) return card("Events", "", h("p.empty", "No events are kept for this app."));
   return card("Events", "Newest first", element("ol.log", { tabindex: "0", "aria-label": "Events" },
-    events.slice(-shownEvents).toReversed().map(({ id, type, time, data }) => element(`li.${eventTones[type] ?? ""}`, { "data-key": id },
+    events.toReversed().map(({ id, type, time, data }) => element(`li.${eventTones[type] ?? ""}`, { "data-key": id },
       h("div.muted", h("span", type, type.startsWith("request.") && data.actor && ` · ${data.actor}`), element("time", { datetime: time }, clock(new Date(time)))),
       h("p", prose(data.message))))));
 }

@@ -2,9 +2,9 @@
 
 import { Refusal, send } from "./api.js";
 import { byId, h, render } from "./dom.js";
-import { announce, dismiss, forgetOutcomes, post } from "./outcomes.js";
-import { note, prose } from "./parts.js";
-import { causeOf, forPage } from "./wording.js";
+import { announce, dismiss, forgetOutcomes, post, settle } from "./outcomes.js";
+import { clock, note, prose } from "./parts.js";
+import { causeOf, forPage, inThePast } from "./wording.js";
 
 const dialog = byId("confirm", HTMLDialogElement);
 const question = byId("confirm-title", HTMLElement);
@@ -83,8 +83,13 @@ async function submit(request) {
   const shown = asked === request && dialog.open;
   const waits = result === "queued" || result === "unsure";
   dismiss(id);
-  if (result === "done") announce(message);
-  else if (waits || !shown) post({ id, app: offer.command.app, subject: offer.question.slice(0, -1), tone: waits ? "warn" : "bad", message, waits });
+  if (result === "done" || result === "final") settle(offer.command);
+  const subject = offer.question.slice(0, -1);
+  if (result === "done") announce(`${subject}: ${offer.done ?? message}`);
+  else if (waits || !shown) {
+    const lasting = result === "unsure" ? `At ${clock(new Date())}, ${inThePast(message)}` : message;
+    post({ id, app: offer.command.app, subject, tone: waits ? "warn" : "bad", message: lasting, waits, command: JSON.stringify(offer.command) });
+  }
   if (!shown) return;
   if (result === "done" || result === "queued") {
     closeDialog();

@@ -64,17 +64,31 @@ function environmentOrder(apps) {
   return order;
 }
 
+/** Whether there is nothing to say of it. @param {Summary} summary */
+function quiet({ state, reason }) {
+  return state === "Steady" && reason !== "RollbackAborted";
+}
+
+/** A group that is unknown, split, or has the version in question is never left out. @param {EnvironmentOverview} here */
+function groupsToDraw(here) {
+  const telling = here.groups.filter(({ traffic }) => {
+    const versions = Object.keys(traffic?.versions ?? {});
+    return !traffic || traffic.foreign || versions.length > 1 || (!quiet(here) && versions.includes(here.version ?? ""));
+  });
+  return [...new Set([...telling, ...here.groups])].slice(0, Math.max(shownGroups, telling.length));
+}
+
 /** @param {EnvironmentOverview} here @param {number} column 0 if the environments are too many to have a column each. @param {boolean} alone */
 function place(here, column, alone) {
-  const { groups } = here;
+  const groups = groupsToDraw(here);
   return element("li", { "data-key": here.name, style: column ? `--column: ${column}` : "" },
-    !alone && h("header", h("span.name", named(here.name)), here.state !== "Steady" && here.state !== "Empty" && stateBadge(here)),
+    !alone && h("header", h("span.name", named(here.name)), !quiet(here) && here.state !== "Empty" && stateBadge(here)),
     groups.length === 0 && h("div.shares", "Nothing runs here"),
-    groups.slice(0, shownGroups).map((group) => [
+    groups.map((group) => [
       trafficBar(group, here.version ?? ""),
       h("div.shares", h("span", where(group)), h("span", age(group))),
     ]),
-    groups.length > shownGroups && h("div.shares", "It differs elsewhere"));
+    here.groups.length > groups.length && h("div.shares", "It differs elsewhere"));
 }
 
 /** @param {ShipOnItsWay} ship */
@@ -90,7 +104,7 @@ function cells(app, order) {
     appLink(app.app),
     [
       h("div.state", stateBadge(app), h("span.muted", app.version)),
-      app.state !== "Steady" && element("div.clamp", { title: app.message }, prose(app.message)),
+      !quiet(app) && element("div.clamp", { title: app.message }, prose(app.message)),
     ],
     [
       element("ul.places", { style: `--columns: ${alone ? 1 : order.length || mostColumns - 1}` }, app.environments.map((here) => place(here, alone ? 1 : order.indexOf(here.name) + 1, alone))),
@@ -104,7 +118,7 @@ function searched(app) {
   return [
     // That one label would make "rolled back" find what was killed.
     app.app, app.state === "TakenBack" ? "" : stateOf(app)?.label,
-    ...[app, ...app.environments].flatMap((s) => [s.version, s.phase, s.reason, label(s), s.state === "Steady" ? "" : s.message]),
+    ...[app, ...app.environments].flatMap((s) => [s.version, s.phase, s.reason, label(s), quiet(s) ? "" : s.message]),
     ...app.environments.flatMap((e) => [e.name, ...e.groups.flatMap((g) => [...g.locations, ...Object.keys(g.traffic?.versions ?? {})])]),
   ];
 }

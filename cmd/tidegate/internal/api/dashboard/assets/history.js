@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { element, h } from "./dom.js";
 import { appLink, badge, clock, listPage, prose, words } from "./parts.js";
-import { phaseBadge, title } from "./versions.js";
+import { abortedRollback, phaseBadge, title } from "./versions.js";
 
 export const historyColumns = ["When", "Who", "Request", "Why", "Result"];
 
@@ -33,10 +33,16 @@ export function historyKey({ at, requestId, number, environment }) {
   return `${at} ${requestId} ${number} ${environment}`;
 }
 
+/** @param {HistoryEntry} entry */
+function aborted({ request, phase = "", outcome = "" }) {
+  return abortedRollback({ phase, reason: "", message: outcome }, request === "rollback");
+}
+
 /** @param {string} app @param {HistoryEntry} entry @returns {Child[]} */
 export function historyCells(app, entry) {
   const { at, version, environment, phase } = entry;
-  const result = phase ? phaseBadge({ phase, reason: "", message: "" }) : badge("", "Accepted");
+  const undone = aborted(entry);
+  const result = undone ? badge("bad", undone) : phase ? phaseBadge({ phase, reason: "", message: "" }) : badge("", "Accepted");
   return [
     element("time", { datetime: at }, clock(new Date(at))),
     entry.actor,
@@ -60,7 +66,7 @@ export function historyPage(app) {
         title: heading, summary: "The last 100 requests in each environment, newest first.", above: h("p", "Back to ", appLink(app)),
         empty: "No requests are kept for this app.", columns: historyColumns, items: entries.toReversed(), key: historyKey,
         text: (e) => [
-          e.actor, e.request, e.version, e.environment, e.note, e.accepted ? "accepted" : "refused", e.phase, words(e.phase ?? ""), e.outcome || e.answer,
+          e.actor, e.request, e.version, e.environment, e.note, e.accepted ? "accepted" : "refused", aborted(e) ?? `${e.phase ?? ""} ${words(e.phase ?? "")}`, e.outcome || e.answer,
           ...Object.entries(e.links ?? {}).flat(),
         ],
         cells: (entry) => historyCells(app, entry),

@@ -11,7 +11,7 @@ const restPerRead = 4;
 const longestRest = 10_000;
 // A read is overdue after this long, or after twice as long as the last one took if that is more.
 const leastPatience = 2500;
-const keptEvents = 5000;
+const keptEvents = 100;
 
 /** @param {number} milliseconds @returns {Promise<void>} */
 function sleep(milliseconds) {
@@ -34,6 +34,7 @@ export class Live {
   #stop = new AbortController();
   #news = Promise.withResolvers();
   #place;
+  #patience = leastPatience;
 
   /** @param {Page} page @param {() => void} changed */
   constructor(page, changed) {
@@ -62,27 +63,26 @@ export class Live {
 
   async #poll() {
     const { signal } = this.#stop;
-    let patience = leastPatience;
     while (!signal.aborted) {
       const began = performance.now();
       this.#news = Promise.withResolvers();
-      await this.#read(signal, patience);
+      await this.#read(signal);
       const took = performance.now() - began;
-      if (!this.readError) patience = Math.max(leastPatience, 2 * took);
+      if (!this.readError) this.#patience = Math.max(leastPatience, 2 * took);
       await sleep(this.readError ? leastRest : Math.min(longestRest, Math.max(leastRest, restPerRead * took)));
       await Promise.race([this.#news.promise, sleep(pollEvery)]);
     }
   }
 
-  /** An overdue read counts as an outage, and is still waited for. @param {AbortSignal} signal @param {number} patience */
-  async #read(signal, patience) {
+  /** An overdue read counts as an outage, and is still waited for. The first has none to be measured by. @param {AbortSignal} signal */
+  async #read(signal) {
     /** @param {unknown} error */
     const ended = (error) => {
       if (signal.aborted) return;
       this.readError = error;
       this.changed();
     };
-    const overdue = setTimeout(() => ended(this.readError ?? new Error("the read is overdue")), patience);
+    const overdue = setTimeout(() => this.view && ended(this.readError ?? new Error("the read is overdue")), this.#patience);
     const view = await this.page.load(signal).catch(ended);
     clearTimeout(overdue);
     if (!view || signal.aborted) return;

@@ -47,6 +47,14 @@ function steering(name, command, v) {
   const started = v.number > 0;
   /** @param {string} label @param {Offer["style"]} style @param {string} effect */
   const worded = (label, style, effect) => ({ label, style, effect, question: `${label} ${name}?` });
+  if (command.action === "abort" && v.rollbackOf) {
+    return {
+      label: "Abort", style: "danger", question: `Abort the rollback of ${command.app} to ${title(v)}?`,
+      warning: `This cancels the rollback: ${v.rollbackOf} stays.`,
+      effect: `Any traffic that ${v.version} has been given goes back to ${v.rollbackOf}.`,
+      done: `The rollback is cancelled, and ${v.rollbackOf} stays.`,
+    };
+  }
   switch (command.action) {
     case "approve":
       return worded("Approve", "primary", started ? `The rollout goes on past wave ${command.wave}, step ${command.step}.` : "The rollout starts there.");
@@ -94,5 +102,9 @@ export function jobOffers(job) {
     label, effect, style: "", question: `${label} the job of ${job.app} in ${job.location}?`, command: { app: job.app, action: label.toLowerCase(), job: job.id },
   });
   if (!replay) return [offer("Drop", drop)];
-  return [{ ...offer("Replay", replay), ...(job.reason === "StateBehindRouter" && overwrite) }, offer("Drop", drop)];
+  return [
+    { ...offer("Replay", replay), ...(job.reason === "StateBehindRouter" && overwrite) },
+    // The answer advises an abort, which a take-back is past.
+    { ...offer("Drop", drop), ...(job.state === "Retrying" && { done: drop }) },
+  ];
 }

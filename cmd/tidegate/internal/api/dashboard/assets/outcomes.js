@@ -12,7 +12,7 @@ const toast = byId("toast", HTMLElement);
 const list = byId("outcomes", HTMLElement);
 let toastTimer = 0;
 
-/** One that waits is looked for in its app's history. @typedef {{id: string, app: string, subject: string, tone: string, message: string, waits: boolean}} Outcome */
+/** One that waits is looked for in its app's history. @typedef {{id: string, app: string, subject: string, tone: string, message: string, waits: boolean, command?: string}} Outcome */
 
 /** They are stored, so that a reload keeps them. @returns {Outcome[]} */
 function kept() {
@@ -42,6 +42,11 @@ export function post(outcome) {
 /** @param {string | undefined} id */
 export function dismiss(id) {
   keep(kept().filter((outcome) => outcome.id !== id));
+}
+
+/** An answer to a command ends the doubt about its earlier tries. @param {Command} command */
+export function settle(command) {
+  keep(kept().filter((outcome) => !outcome.waits || outcome.command !== JSON.stringify(command)));
 }
 
 export function forgetOutcomes() {

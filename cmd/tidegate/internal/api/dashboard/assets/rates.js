@@ -25,7 +25,8 @@ function comparison(v, rates) {
   const [start, end] = [Date.parse(windows[0]?.from ?? ""), Date.parse(windows.at(-1)?.until ?? "")];
   const names = { new: v.version, old: rates.old ?? "Old", allowed: "Allowed" };
   const drawn = sides.filter((side) => windows.some((w) => w[side] !== undefined));
-  const lines = drawn.map((side) => ({
+  // What is allowed is drawn last, so that no other line hides it.
+  const lines = drawn.toSorted((a, b) => Number(a === "allowed") - Number(b === "allowed")).map((side) => ({
     name: side,
     points: windows.flatMap((w, i) => [
       { at: Date.parse(w.from), value: w[side] },

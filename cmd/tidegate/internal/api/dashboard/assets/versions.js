@@ -10,14 +10,32 @@ export function unfinished(v) {
   return !["Completed", "RolledBack", "Superseded", "Killed"].includes(v.phase);
 }
 
+/** The outage that holds a rollout up, if any. Its phase cannot say, since only a working leader writes that. @param {Standing} v */
+export function standstill(v) {
+  const reached = unfinished(v) ? v.locations?.filter(({ wave }) => wave <= (v.wave ?? 0)) : [];
+  return reached?.map(({ unknown }) => unknown ?? "").find((doubt) => ["NoQueue", "NoLeader", "NoWorker"].includes(doubt));
+}
+
+/** A rollback that is turned back has a phase that reads as its success. @param {Standing} v @param {boolean} isRollback */
+export function abortedRollback({ phase, message }, isRollback) {
+  if (!isRollback || !message.startsWith("Aborted")) return undefined;
+  return { RollingBack: "Aborting rollback", RolledBack: "Rollback aborted" }[phase];
+}
+
+/** @param {Standing} v */
+function stalled(v) {
+  return tones[v.phase] === "busy" && standstill(v);
+}
+
 /** @param {Standing} v */
 export function phaseTone(v) {
-  return tones[v.phase] ?? "";
+  return stalled(v) ? "warn" : (tones[v.phase] ?? "");
 }
 
 /** @param {Standing} v */
 export function phaseBadge(v) {
-  return badge(phaseTone(v), v.reason === "AwaitingApproval" ? "Awaiting approval" : words(v.phase));
+  if (stalled(v)) return badge(phaseTone(v), "Standing still");
+  return badge(phaseTone(v), abortedRollback(v, Boolean(v.rollbackOf)) ?? (v.reason === "AwaitingApproval" ? "Awaiting approval" : words(v.phase)));
 }
 
 /** A version's name, with its environment unless that is the default one. @param {{version: string, environment?: string | undefined}} v */

@@ -16,7 +16,13 @@ const causes = {
 export function forPage(message) {
   return message
     .replace(/ (Look again with `tidegate status \S+`|`tidegate [^`]*` (lists|gives|shows) [^.]*)\.$/, "")
-    .replace(/: to roll one of them back, add --location\.$/, ".");
+    .replace(/: to roll one of them back, add --location\.$/, ".")
+    .replace(/^.*?line \d+: reason: (.*?)\.?$/s, "The reason cannot be used. $1.");
+}
+
+/** For a notice that outlasts its cause. @param {string} message */
+export function inThePast(message) {
+  return message.replace(/^Tidegate cannot/, "Tidegate could not").replace(/^Tidegate does not/, "Tidegate did not").replace(/^The /, "the ");
 }
 
 /** @param {unknown} error */
