@@ -121,11 +121,11 @@ func TestDoctorChecksEachSignInProvider(t *testing.T) {
 	good, away := provider.Start(t, ""), provider.Start(t, "")
 	away.Down.Store(true)
 	slashed := provider.Start(t, "")
-	file := "providers:\n"
+	file := []string{"providers:"}
 	for _, p := range [][2]string{{"good", good.Issuer}, {"slashed", slashed.Issuer + "/"}, {"away", away.Issuer}} {
-		file += fmt.Sprintf("  - {name: %s, issuer: %q, audience: tidegate, rules: [{match: {repository: acme/shop}, role: viewer}]}\n", p[0], p[1])
+		file = append(file, fmt.Sprintf("  - {name: %s, issuer: %q, audience: tidegate, rules: [{match: {repository: acme/shop}, role: viewer}]}", p[0], p[1]))
 	}
-	_, url := sys.serve("api", "--oidc", sys.file(file))
+	_, url := sys.serve("api", "--oidc", sys.file(strings.Join(file, "\n")))
 	claims := map[string]any{"aud": "tidegate", "sub": "job", "repository": "acme/shop"}
 	sys.env = []string{"TIDEGATE_SERVER=" + url, "TIDEGATE_TOKEN=" + good.Sign(claims)}
 	doctorFinds(sys, 1, "broken provider slashed", "broken provider away")

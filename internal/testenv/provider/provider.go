@@ -52,17 +52,24 @@ type Provider struct {
 	lifetime time.Duration
 }
 
+// endpoints guards the library's table of paths, which each provider writes at its start and all share.
+var endpoints sync.RWMutex
+
 // Start runs a provider that sends people back to one address.
 func Start(t testing.TB, callback string) *Provider {
 	server := httptest.NewUnstartedServer(nil)
 	p := &Provider{Issuer: "http://" + server.Listener.Addr().String(), t: t, groups: map[string][]string{}, lifetime: time.Hour}
 	p.Rotate(false)
 	clients := map[string]*storage.Client{ClientID: storage.WebClient(ClientID, ClientSecret, callback), PublicClientID: storage.NativeClient(PublicClientID, callback)}
+	endpoints.Lock()
+	defer endpoints.Unlock()
 	handler := exampleop.SetupServer(p.Issuer, backend{storage.NewStorageWithClients(people{}, clients), p}, slog.New(slog.DiscardHandler), false)
 	server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p.Down.Load() {
 			panic(http.ErrAbortHandler)
 		}
+		endpoints.RLock()
+		defer endpoints.RUnlock()
 		handler.ServeHTTP(w, r)
 	})
 	server.Start()

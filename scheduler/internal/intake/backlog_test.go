@@ -143,28 +143,34 @@ func TestEachRequestIsDecidedOnceAndInAnOrderThatIsAllowed(t *testing.T) {
 				r.parse(parsing[parser])
 				parsing[parser] = nil
 			default:
-				ready := r.Ready()
-				ready = ready[:random.IntN(len(ready)+1)]
-				for _, request := range ready {
-					at := int(request.At.Sequence - 1)
-					for earlier, name := range r.names[:at] {
-						mustWait := strings.HasPrefix(name, request.App+":") || name == "_:1" && !strings.HasSuffix(r.names[at], "abort")
-						if done[at] || mustWait && !done[earlier] {
-							t.Fatalf("seed %d: %s at %d came twice, or passed %s at %d", seed, r.names[at], at, name, earlier)
-						}
-					}
-					done[at], count = true, count+1
-				}
-				if moved := r.Decided(len(ready)); moved != nil {
-					cursor = int(moved.Sequence)
-				}
-				if first := slices.Index(append(done, false), false); cursor != first {
-					t.Fatalf("seed %d: the cursor is %d, and the first %d are decided", seed, cursor, first)
-				}
+				count += r.decideSome(t, random, done, &cursor)
 			}
 		}
 		if len(r.queues)+len(r.unsettled)+r.held > 0 {
 			t.Errorf("seed %d: something is left: %+v", seed, r.Backlog)
 		}
 	}
+}
+
+// decideSome decides any number of the ready requests, holds them and the cursor to the rules, and returns that number.
+func (r *rig) decideSome(t *testing.T, random *rand.Rand, done []bool, cursor *int) int {
+	ready := r.Ready()
+	ready = ready[:random.IntN(len(ready)+1)]
+	for _, request := range ready {
+		at := int(request.At.Sequence - 1)
+		for earlier, name := range r.names[:at] {
+			mustWait := strings.HasPrefix(name, request.App+":") || name == "_:1" && !strings.HasSuffix(r.names[at], "abort")
+			if done[at] || mustWait && !done[earlier] {
+				t.Fatalf("%s at %d came twice, or passed %s at %d", r.names[at], at, name, earlier)
+			}
+		}
+		done[at] = true
+	}
+	if moved := r.Decided(len(ready)); moved != nil {
+		*cursor = int(moved.Sequence)
+	}
+	if first := slices.Index(append(done, false), false); *cursor != first {
+		t.Fatalf("the cursor is %d, and the first %d are decided", *cursor, first)
+	}
+	return len(ready)
 }
