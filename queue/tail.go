@@ -15,9 +15,9 @@ import (
 const (
 	// idleCheck is how long a reader may hear nothing before it asks whether it has missed something.
 	idleCheck = time.Second
-	// A reader is sent so many messages ahead, and no more bytes at once than a few of the largest have.
-	readAhead    = 128
-	largestAhead = 4
+	// readAhead bounds the messages that a reader holds, so that the largest stay within what NATS buffers for a connection.
+	// With a limit in bytes NATS would send notices too, which could overflow the library's buffer of this many messages.
+	readAhead = 80
 )
 
 var (
@@ -89,7 +89,7 @@ func (t *tail) consume(ctx context.Context, consumer jetstream.Consumer) error {
 			return nil
 		}
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(readAhead, largestAhead*int(t.client.conn.MaxPayload())))
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(readAhead))
 	if err != nil {
 		return err
 	}

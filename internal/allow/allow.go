@@ -5,7 +5,6 @@ package allow
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -54,8 +53,8 @@ func adminAddresses(at rollout.Location) (addresses, routers []string) {
 		addresses, routerHook = admin(at.Router)
 	}
 	for _, address := range slices.Concat(addresses, addressesOf(routerHook)) {
-		if host, _, err := net.SplitHostPort(address); err == nil {
-			routers = append(routers, host)
+		if u := (url.URL{Host: address}); u.Port() != "" { // A socket's path has none.
+			routers = append(routers, u.Hostname())
 		}
 	}
 	for _, hook := range []*rollout.Webhook{routerHook, cmp.Or(at.Workloads, &rollout.Workloads{}).Webhook} {
