@@ -237,8 +237,8 @@ func TestStorageThatOthersHaveUsedUpIsNamedUntilItIsFreed(t *testing.T) {
 }
 
 // NATS cuts off a connection that has 64 MiB waiting for it, which would end a leader's term.
-func TestAReaderIsSentOnlyAFewLargeMessagesAhead(t *testing.T) {
-	const stored = 40
+func TestAReaderIsSentLessAheadThanNATSBuffers(t *testing.T) {
+	const stored = 140
 	r := newRig(t)
 	r.flood(requestSubject("noisy"), stored, document.MaxSize)
 	stream := testenv.Must(r.stream(r.ctx, streamRequests))
@@ -258,7 +258,7 @@ func TestAReaderIsSentOnlyAFewLargeMessagesAhead(t *testing.T) {
 		if m.ID != strconv.Itoa(read) {
 			t.Errorf("got request %s, want %d", m.ID, read)
 		}
-		if read++; read == 1 && sent() > 16 {
+		if read++; read == 1 && sent()*document.MaxSize > 48<<20 {
 			t.Errorf("%d requests were sent before the first was taken", sent())
 		}
 		return true
