@@ -249,10 +249,18 @@ func (d dashboardScenes) signInAndOut() {
 	d.sees("#outcomes .warn", "UTC, Tidegate could not reach its queue")
 	d.screenshot("steering-no-queue")
 	d.types(kb.Escape)
+	d.comesToHold(`!document.querySelector("dialog[open]")`)
+	d.sees("#outages", "Nothing moves without NATS")
 	d.sys.nats.Restart(d.t)
+	testenv.Eventually(d.t, func() error {
+		answer := admin.run("pause", "nothing")
+		return expect(strings.Contains(answer.stdout+answer.stderr, "There is no app"), "no scheduler answers yet")
+	})
 	d.sees("#connection", "Live")
 	d.press("Roll back to v2")
+	d.sees("dialog[open]", "back to v2")
 	d.types(kb.Enter)
+	d.sees("#toast", "back to v2")
 	d.comesToHold(`!document.querySelector("#outcomes .warn")`)
 
 	d.does(`location.hash = "#/?q=cart"`)

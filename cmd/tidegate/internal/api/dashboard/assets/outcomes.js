@@ -60,6 +60,7 @@ async function lookFor(outcome) {
   const history = await get(`apps/${outcome.app}/history`, new AbortController().signal).catch(() => []);
   const entry = history.find(({ requestId }) => requestId === outcome.id);
   if (!entry || !kept().some(({ id }) => id === outcome.id)) return;
+  if (outcome.command) settle(JSON.parse(outcome.command));
   const done = entry.accepted && !entry.answer.startsWith("Nothing changed");
   post({ ...outcome, waits: false, tone: done ? "good" : "bad", message: `${done ? "Accepted." : "Not done."} ${forPage(entry.answer)}` });
 }
