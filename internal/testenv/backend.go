@@ -69,7 +69,7 @@ func (b *Backend) Start(t testing.TB) {
 }
 
 func (b *Backend) listen() error {
-	listener, err := net.Listen("tcp", b.Address)
+	listener, err := listen(b.Address)
 	if err != nil {
 		return err
 	}

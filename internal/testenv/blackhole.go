@@ -11,7 +11,7 @@ import (
 // A listener whose queue is full ignores them.
 func BlackHole(t testing.TB, address string) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", address)
+	listener, err := listen(address)
 	Check(t, err)
 	t.Cleanup(func() { listener.Close() })
 	Check(t, Must(listener.(*net.TCPListener).SyscallConn()).Control(func(fd uintptr) { Check(t, syscall.Listen(int(fd), 0)) }))
