@@ -184,6 +184,6 @@ func TestTheDashboardGoesOnThroughARedisFailoverAndALostNATSNode(t *testing.T) {
 	testenv.Eventually(t, func() error {
 		return expect(sys.run("approve", "shop", "--step", "2").code == 0, "the approval is not accepted")
 	})
-	b.sees(".log", "rollout.completed")
+	b.sees(".log", "v2 has all the traffic in eu-1")
 	router.has("shop", "v2=100")
 }
