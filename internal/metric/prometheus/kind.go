@@ -37,9 +37,13 @@ func identity(at rollout.MetricSource) string {
 }
 
 func validate(r *problem.Report, field string, at rollout.MetricSource) {
-	p := at.Prometheus
-	metric.Server{
+	ServerOf(*at.Prometheus).Validate(r, field)
+}
+
+// ServerOf returns how a Prometheus is reached.
+func ServerOf(p rollout.Prometheus) metric.Server {
+	return metric.Server{
 		Webhook:  rollout.Webhook{URL: p.URL, TokenEnv: p.TokenEnv, TokenFile: p.TokenFile, TLS: p.TLS},
 		Username: p.Username, PasswordEnv: p.PasswordEnv, PasswordFile: p.PasswordFile, Headers: p.Headers,
-	}.Validate(r, field)
+	}
 }

@@ -1,16 +1,14 @@
 package notify
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path"
 	"slices"
 
 	"github.com/tidegate/tidegate/internal/document"
 	"github.com/tidegate/tidegate/internal/outbound"
 	"github.com/tidegate/tidegate/internal/problem"
+	"github.com/tidegate/tidegate/internal/settingsfile"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -76,22 +74,9 @@ func (d Destination) retries() int {
 
 // Read returns a file's destinations. It also tries their secrets, so that a mistake shows at the start and not at the first failure.
 func Read(file string) ([]Destination, error) {
-	opened, err := os.Open(file)
+	read, err := settingsfile.Read(file, func(data []byte) (settings, []rollout.Problem) { return document.ParseSettings(data, validate) })
 	if err != nil {
 		return nil, err
-	}
-	defer opened.Close()
-	data, err := io.ReadAll(io.LimitReader(opened, document.MaxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	read, problems := document.ParseSettings(data, validate)
-	var errs []error
-	for _, p := range problems {
-		errs = append(errs, errors.New(document.Describe(file, p)))
-	}
-	if errs != nil {
-		return nil, errors.Join(errs...)
 	}
 	return read.Destinations, nil
 }

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/tidegate/tidegate/internal/metric"
+	"github.com/tidegate/tidegate/internal/metric/prometheus"
+	"github.com/tidegate/tidegate/internal/metric/remote"
 	"github.com/tidegate/tidegate/internal/outbound"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -27,21 +29,11 @@ type source struct {
 
 // Open returns a source that is a Prometheus.
 func Open(at rollout.MetricSource, dialer outbound.Dialer, timeout time.Duration) (metric.Source, error) {
-	settings := at.Prometheus
-	hook := rollout.Webhook{URL: settings.URL, TokenEnv: settings.TokenEnv, TokenFile: settings.TokenFile, TLS: settings.TLS}
-	if address, err := url.Parse(hook.URL); err == nil && settings.Username != "" {
-		password, err := outbound.Secret(settings.PasswordEnv, settings.PasswordFile)
-		if err != nil {
-			return nil, fmt.Errorf("the password for Prometheus: %w", err)
-		}
-		address.User = url.UserPassword(settings.Username, password) // Webhook sends it, and keeps it out of messages.
-		hook.URL = address.String()
-	}
-	server, err := dialer.Webhook(hook, outbound.Peer{Name: "Prometheus server", Timeout: timeout})
+	client, err := remote.Open(prometheus.ServerOf(*at.Prometheus), dialer, outbound.Peer{Name: "Prometheus server", Timeout: timeout})
 	if err != nil {
 		return nil, err
 	}
-	return &source{server: server, headers: settings.Headers}, nil
+	return &source{server: client.Webhook, headers: at.Prometheus.Headers}, nil
 }
 
 func (s *source) Close() { s.server.Close() }

@@ -6,11 +6,8 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +17,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tidegate/tidegate/internal/access/signin"
-	"github.com/tidegate/tidegate/internal/document"
 	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/settingsfile"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -51,22 +48,9 @@ type Provider struct {
 
 // Read reads the file for --oidc. It asks no provider anything, so that the API starts while one is down.
 func Read(file string) (Providers, error) {
-	opened, err := os.Open(file)
+	settings, err := settingsfile.Read(file, signin.Parse)
 	if err != nil {
 		return nil, err
-	}
-	defer opened.Close()
-	data, err := io.ReadAll(io.LimitReader(opened, document.MaxSize+1))
-	if err != nil {
-		return nil, err
-	}
-	settings, problems := signin.Parse(data)
-	var errs []error
-	for _, p := range problems {
-		errs = append(errs, errors.New(document.Describe(file, p)))
-	}
-	if errs != nil {
-		return nil, errors.Join(errs...)
 	}
 	providers := make(Providers, len(settings.Providers))
 	for i, described := range settings.Providers {
