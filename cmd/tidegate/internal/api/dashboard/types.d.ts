@@ -278,10 +278,12 @@ interface Page {
   title: string;
   /** The link in the navigation that it belongs under. */
   section: string;
-  /** The app whose events it shows, if any. */
+  /** The one app that it is about, if any. */
   app?: string;
+  /** Whether it needs the events that are kept. Other pages only hear of new ones. */
+  showsEvents?: boolean;
   /** Reads the API, and returns a function that draws what was read. */
-  load(signal: AbortSignal): Promise<(events: RolloutEvent[], search: string) => Child>;
+  load(signal: AbortSignal): Promise<(events: RolloutEvent[] | undefined, search: string) => Child>;
 }
 
 /** The server writes this module from its list of the kinds of router. */

@@ -5,8 +5,10 @@ const renewalKey = "tidegate-renewal";
 // The server gives a verdict within 10 seconds, and writes to an idle stream every 15.
 const answerWait = 15_000;
 const streamSilence = 25_000;
+// It is what the server's Retry-After asks for.
+const busyWait = 1000;
 
-/** Refusal is an answer with an error status. */
+/** Refusal is an answer with an error status. It has no reason if it is a proxy's. */
 export class Refusal extends Error {
   /** @param {number} status @param {string} reason @param {string} message */
   constructor(status, reason, message) {
@@ -16,8 +18,13 @@ export class Refusal extends Error {
   }
 }
 
-export function hasToken() {
-  return sessionStorage.getItem(tokenKey) !== null;
+/** @param {number} milliseconds @returns {Promise<void>} */
+export function sleep(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+export function heldToken() {
+  return sessionStorage.getItem(tokenKey);
 }
 
 /** @param {string} token An empty one forgets the last. */
@@ -32,18 +39,34 @@ function renewal() {
   return JSON.parse(sessionStorage.getItem(renewalKey) ?? "null");
 }
 
-/** @param {string} provider @param {string} step @param {Proof} proof */
-function prove(provider, step, proof) {
-  return callOnce(`sign-in/${provider}/${step}`, { method: "POST", body: JSON.stringify(proof), signal: AbortSignal.timeout(answerWait) });
+/** Waits its turn, since a whole office may share one address's rate. @param {string} provider @param {string} step @param {Proof} proof */
+async function prove(provider, step, proof) {
+  const giveUpAt = performance.now() + answerWait;
+  for (;;) {
+    try {
+      return await callOnce(`sign-in/${provider}/${step}`, { method: "POST", body: JSON.stringify(proof), signal: AbortSignal.timeout(answerWait) });
+    } catch (error) {
+      if (!(error instanceof Refusal && error.status === 429) || performance.now() > giveUpAt) throw error;
+    }
+    await sleep(busyWait);
+  }
+}
+
+/** @param {string} provider @param {string} refreshToken */
+function revoke(provider, refreshToken) {
+  prove(provider, "revoke", { refreshToken }).catch(() => {});
 }
 
 /** Gets a token from a provider, and keeps it. @param {string} provider @param {Proof} proof */
 export async function redeem(provider, proof) {
-  const before = sessionStorage.getItem(tokenKey);
+  const before = heldToken();
   /** @type {{token: string, refreshToken?: string}} */
   const { token, refreshToken } = await (await prove(provider, "token", proof)).json();
   // A renewal that was under way must not undo a sign-out.
-  if (sessionStorage.getItem(tokenKey) !== before) return;
+  if (heldToken() !== before) {
+    if (refreshToken) revoke(provider, refreshToken);
+    return;
+  }
   setToken(token);
   if (refreshToken) sessionStorage.setItem(renewalKey, JSON.stringify({ provider, refreshToken }));
 }
@@ -51,7 +74,7 @@ export async function redeem(provider, proof) {
 /** Forgets the token at once, and has its provider end the sign-in if it can. */
 export function signOut() {
   const held = renewal();
-  if (held) prove(held.provider, "revoke", { refreshToken: held.refreshToken }).catch(() => {});
+  if (held) revoke(held.provider, held.refreshToken);
   setToken("");
 }
 
@@ -60,13 +83,13 @@ let renewing;
 
 /** Makes a call, and once more with a new token if the first has expired. @param {string} path @param {RequestInit} init */
 async function call(path, init) {
-  const sent = sessionStorage.getItem(tokenKey);
+  const sent = heldToken();
   try {
     return await callOnce(path, init);
   } catch (error) {
     const held = renewal();
     if (!(error instanceof Refusal && error.status === 401 && held)) throw error;
-    if (sessionStorage.getItem(tokenKey) === sent) {
+    if (heldToken() === sent) {
       renewing ??= redeem(held.provider, { refreshToken: held.refreshToken }).finally(() => (renewing = undefined));
       await renewing;
     }
@@ -78,7 +101,7 @@ async function call(path, init) {
 async function callOnce(path, init) {
   const headers = new Headers(init.headers);
   headers.set("Tidegate-Actor", "dashboard");
-  if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(tokenKey)}`);
+  if (heldToken()) headers.set("Authorization", `Bearer ${heldToken()}`);
   const response = await fetch(`v1/${path}`, { ...init, headers, cache: "no-store" });
   if (response.ok) return response;
   // A proxy's error is not JSON.

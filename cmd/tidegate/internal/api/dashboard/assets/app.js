@@ -3,8 +3,9 @@
 import { get } from "./api.js";
 import { element, h } from "./dom.js";
 import { historyLink, versionLink } from "./history.js";
+import { log } from "./log.js";
 import { addOffers, offers } from "./offers.js";
-import { card, clock, note, prose, relative, table } from "./parts.js";
+import { card, note, relative, table } from "./parts.js";
 import { servingCard } from "./serving.js";
 import { ships } from "./ships.js";
 import { standing } from "./standing.js";
@@ -14,18 +15,13 @@ import { record } from "./version.js";
 import { phaseBadge, unfinished } from "./versions.js";
 import { deployments, hosts } from "./workloads.js";
 
-/** @type {Record<string, string>} */
-const eventTones = {
-  "request.rejected": "bad", "check.failed": "bad", "job.dead": "bad", "rollout.blocked": "bad", "rollout.rolling-back": "bad",
-  "rollout.rolled-back": "bad", "rollout.paused": "warn", "rollout.warning": "warn", "drift.repaired": "warn", "rollout.completed": "good", "step.reached": "busy",
-};
-
 /** @param {string} name @returns {Page} */
 export function appPage(name) {
   return {
     title: name,
     section: "#/",
     app: name,
+    showsEvents: true,
     async load(signal) {
       /** @type {[AppStatus, DeadJob[]]} */
       const [app, jobs] = await Promise.all([get(`apps/${name}`, signal), get(`jobs?app=${name}`, signal)]);
@@ -68,15 +64,6 @@ function environment(app, { name, serving, weights }) {
     [...new Set([...shown, ...line.filter((v) => offers(app, v).length > 0)])].map((v) => standing(app, v)),
     deployments(within(name, app.deployments)),
     hosts(line));
-}
-
-/** @param {RolloutEvent[]} events */
-function log(events) {
-  if (events.length === 0) return card("Events", "", h("p.empty", "No events are kept for this app."));
-  return card("Events", "Newest first", element("ol.log", { tabindex: "0", "aria-label": "Events" },
-    events.toReversed().map(({ id, type, time, data }) => element(`li.${eventTones[type] ?? ""}`, { "data-key": id },
-      h("div.muted", h("span", type, type.startsWith("request.") && data.actor && ` · ${data.actor}`), element("time", { datetime: time }, clock(new Date(time)))),
-      h("p", prose(data.message))))));
 }
 
 /** @param {AppStatus} app */

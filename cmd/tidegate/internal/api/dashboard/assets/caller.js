@@ -1,18 +1,24 @@
 // Who is signed in, and what they may do.
 
-import { get } from "./api.js";
+import { get, heldToken } from "./api.js";
 import { element } from "./dom.js";
 
 /** @type {Caller | undefined} */
 let caller;
+/** @type {string | null} */
+let askedWith = null;
 
-/** Asks, unless it is known. @param {AbortSignal} signal */
+/** Asks once for each token, since a renewed one may have other roles. @param {AbortSignal} signal */
 export async function learnCaller(signal) {
-  caller ??= await get("me", signal);
+  const token = heldToken();
+  if (caller && token === askedWith) return;
+  caller = await get("me", signal);
+  askedWith = token;
 }
 
 export function forgetCaller() {
   caller = undefined;
+  askedWith = null;
 }
 
 export function callerName() {

@@ -59,7 +59,7 @@ function panel(past, future) {
 export function chart(app, v) {
   const { past, now, future, gated } = series(app, v);
   const heading = `Traffic to ${title(v)}`;
-  const known = !v.locations.some((l) => l.unknown && l.traffic > 0);
+  const known = !v.locations.some((l) => l.unknown && (l.traffic > 0 || l.wanted > 0));
   const present = `${v.version} ${known ? "has" : "last had"} ${percent(now.value)} of the traffic${v.locations.length > 1 ? " in its locations" : ""}`;
   const first = v.shares?.[0];
   if (!first && future.length === 0) return card(heading, "", h("p.empty", `${present}. Its earlier shares were not recorded.`));

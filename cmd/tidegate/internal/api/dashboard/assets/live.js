@@ -1,6 +1,6 @@
 // Keeps one page's data fresh. An event prompts a read, and a timer covers what changes without one, such as evidence.
 
-import { readEvents } from "./api.js";
+import { readEvents, sleep } from "./api.js";
 import { followOutages } from "./outages.js";
 
 const leastRest = 300;
@@ -9,14 +9,9 @@ const retryAfter = 1000;
 // A page rests for this many times as long as its read took, so that it eases off a large or busy server.
 const restPerRead = 4;
 const longestRest = 10_000;
-// A read is overdue after this long, or after twice as long as the last one took if that is more.
+// A read is overdue after this long, or after twice as long as reads take if that is more.
 const leastPatience = 2500;
 const keptEvents = 100;
-
-/** @param {number} milliseconds @returns {Promise<void>} */
-function sleep(milliseconds) {
-  return new Promise((resolve) => setTimeout(resolve, milliseconds));
-}
 
 export class Live {
   /** Draws the last data that was read. @type {Awaited<ReturnType<Page["load"]>> | undefined} */
@@ -29,23 +24,25 @@ export class Live {
   readAt;
   /** Whether the last data was read since the page was last started. */
   fresh = false;
-  /** By id, since an event may come twice. @type {Map<string, RolloutEvent>} */
-  #events = new Map();
+  /** By id, since an event may come twice. There is none until the stream has opened. @type {Map<string, RolloutEvent> | undefined} */
+  #events;
   #stop = new AbortController();
   #news = Promise.withResolvers();
   #place;
   #patience = leastPatience;
+  #lastTook = Infinity;
 
   /** @param {Page} page @param {() => void} changed */
   constructor(page, changed) {
     this.page = page;
     this.changed = changed;
-    this.#place = { query: new URLSearchParams(page.app ? { app: page.app } : { since: "0s" }).toString(), lastId: "" };
+    this.#place = { query: new URLSearchParams({ ...(page.app && { app: page.app }), ...(!page.showsEvents && { since: "0s" }) }).toString(), lastId: "" };
   }
 
-  /** After a stop, it goes on from the data that it has. */
+  /** Starts over from the data that it has. In a hidden tab it only stops, since a browser has just six connections to a server. */
   start() {
     this.stop();
+    if (document.hidden) return;
     this.#stop = new AbortController();
     void this.#poll();
     void this.#follow();
@@ -53,7 +50,7 @@ export class Live {
   }
 
   get events() {
-    return [...this.#events.values()];
+    return this.#events && [...this.#events.values()];
   }
 
   stop() {
@@ -67,11 +64,18 @@ export class Live {
       const began = performance.now();
       this.#news = Promise.withResolvers();
       await this.#read(signal);
-      const took = performance.now() - began;
-      if (!this.readError) this.#patience = Math.max(leastPatience, 2 * took);
-      await sleep(this.readError ? leastRest : Math.min(longestRest, Math.max(leastRest, restPerRead * took)));
+      if (signal.aborted) return;
+      await sleep(this.readError ? leastRest : this.#pace(performance.now() - began));
       await Promise.race([this.#news.promise, sleep(pollEvery)]);
     }
+  }
+
+  /** Goes by the quicker of two reads, so that one which sat out an outage does not slow the page. @param {number} took @returns {number} How long to rest. */
+  #pace(took) {
+    const usual = Math.min(took, this.#lastTook);
+    this.#lastTook = took;
+    this.#patience = Math.max(leastPatience, 2 * usual);
+    return Math.min(longestRest, Math.max(leastRest, restPerRead * usual));
   }
 
   /** An overdue read counts as an outage, and is still waited for. The first has none to be measured by. @param {AbortSignal} signal */
@@ -96,6 +100,8 @@ export class Live {
     const { signal } = this.#stop;
     while (!signal.aborted) {
       const began = performance.now();
+      // Otherwise a tab that was hidden overnight would fetch the night's events, only to be prompted to read.
+      if (!this.page.showsEvents) this.#place.lastId = "";
       try {
         await readEvents(this.#place, signal, (events) => this.#heard(events));
         // A stream ends when its token expires, which is no outage. The next call renews the token.
@@ -114,7 +120,9 @@ export class Live {
   #heard(events) {
     if (events.length > 0 || this.streamError) this.#news.resolve(undefined);
     this.streamError = undefined;
-    if (!this.page.app) return;
+    if (!this.page.showsEvents) return;
+    if (!this.#events) this.#news.resolve(undefined);
+    this.#events ??= new Map();
     for (const event of events) this.#events.set(event.id, event);
     for (const id of this.#events.keys()) {
       if (this.#events.size <= keptEvents) break;

@@ -1,7 +1,7 @@
 // Picks the page that the address names, and shows it, or why it cannot be shown.
 
 import { addressedPage, addressedSearch, keepPlace, keptScroll } from "./address.js";
-import { hasToken, Refusal, setToken, signOut } from "./api.js";
+import { heldToken, Refusal, setToken, signOut } from "./api.js";
 import { appPage } from "./app.js";
 import { callerLabel, forgetCaller, learnCaller } from "./caller.js";
 import { closeDialog, confirm, forgetCommands } from "./confirm.js";
@@ -50,31 +50,48 @@ function draw() {
   const { page, readError, streamError, view } = live;
   const unknown = [readError, streamError].find((error) => error instanceof Refusal && error.status === 401);
   if (unknown) {
-    void askToSignIn(hasToken() ? causeOf(unknown) : signInFailure);
+    void askToSignIn(heldToken() ? causeOf(unknown) : signInFailure);
     return;
   }
   showFrame(page.title, page.section);
-  if (readError instanceof Refusal && [400, 403, 404].includes(readError.status)) {
+  if (refusesPage(readError)) {
     showConnection("Refused", "", "");
     render(main, [h("h1", page.title), note("bad", causeOf(readError))]);
     return;
   }
-  if (readError) showConnection("Disconnected", "bad", `Disconnected. ${causeOf(readError)}${live.readAt ? ` This page is as of ${clock(live.readAt)}.` : ""} Trying again…`);
+  const drawn = tryToRender(() => (view ? view(live?.events, search) : h("p.empty", readError ? "This page has not been read yet." : "Loading…")));
+  if (!drawn) showConnection("Out of date", "bad", "Tidegate's last answer cannot be shown, so this page is out of date. If that lasts, reload it.");
+  else if (readError) showConnection("Disconnected", "bad", `Disconnected. ${causeOf(readError)}${live.readAt ? ` This page is as of ${clock(live.readAt)}.` : ""} Trying again…`);
   else if (!live.fresh) showConnection("Connecting", "", "");
   else if (impaired()) showConnection("Impaired", "bad", "");
   else if (streamError) showConnection("No events", "warn", "");
   else showConnection("Live", "good", "");
-  render(main, view ? view(live.events, search) : h("p.empty", readError ? "This page has not been read yet." : "Loading…"));
   if (view && scrollDue !== undefined) {
     scrollTo(0, scrollDue);
     scrollDue = undefined;
   }
 }
 
+/** A proxy with no server behind it, or an older server in an upgrade, answers 404 too. That is an outage. @param {unknown} error */
+function refusesPage(error) {
+  return error instanceof Refusal && [400, 403, 404].includes(error.status) && !["", "UnknownPath", "NotAnAPI"].includes(error.reason);
+}
+
+/** An answer that cannot be drawn, such as another release's, must not end the reading. @param {() => Child} content */
+function tryToRender(content) {
+  try {
+    render(main, content());
+    return true;
+  } catch (error) {
+    reportError(error);
+    return false;
+  }
+}
+
 /** @param {string} title @param {string} section */
 function showFrame(title, section) {
   document.title = `${title} · Tidegate`;
-  signOutButton.hidden = !hasToken();
+  signOutButton.hidden = !heldToken();
   render(byId("caller", HTMLElement), callerLabel());
   render(byId("outages", HTMLElement), outageNotice());
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.getAttribute("href") === section ? "page" : null;
@@ -93,7 +110,7 @@ async function askToSignIn(refusal) {
   live?.stop();
   live = undefined;
   // The search in a link is kept for someone who has yet to sign in.
-  if (hasToken()) keepPlace(search = "");
+  if (heldToken()) keepPlace(search = "");
   signOut();
   forgetCaller();
   forgetCommands();
@@ -101,7 +118,7 @@ async function askToSignIn(refusal) {
   showFrame("Sign in", "");
   showConnection("Signed out", "", "");
   render(main, signInForm(providers, signInFailure = refusal));
-  providers = await readProviders();
+  providers = await readProviders().catch(() => providers);
   if (live) return;
   render(main, signInForm(providers, signInFailure));
   signInFailure = "";
@@ -149,10 +166,8 @@ addEventListener("hashchange", () => {
 // Back from another site may bring the page back as it was left.
 addEventListener("pagehide", closeDialog);
 
-// A browser has only six connections to a server, so a hidden tab gives its stream up.
 document.addEventListener("visibilitychange", () => {
-  if (document.hidden) live?.stop();
-  else live?.start();
+  live?.start();
   draw();
 });
 

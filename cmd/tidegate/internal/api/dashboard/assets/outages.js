@@ -1,6 +1,6 @@
 // The notice on every page that a part of Tidegate itself is away.
 
-import { get } from "./api.js";
+import { get, sleep } from "./api.js";
 import { element, h } from "./dom.js";
 import { prose } from "./parts.js";
 
@@ -12,14 +12,14 @@ let outages = [];
 /** Asks apart from a page's own reads, which an outage may break or hold up. @param {AbortSignal} signal @param {() => void} changed */
 export async function followOutages(signal, changed) {
   while (!signal.aborted) {
-    /** The page itself says so if the API is away. @type {Finding[]} */
-    const found = await get("outages", signal).catch(() => []);
+    /** No answer does not mean that an outage is over. @type {Finding[]} */
+    const found = await get("outages", signal).catch(() => outages);
     if (signal.aborted) return;
     if (JSON.stringify(found) !== JSON.stringify(outages)) {
       outages = found;
       changed();
     }
-    await new Promise((resolve) => setTimeout(resolve, pollEvery));
+    await sleep(pollEvery);
   }
 }
 

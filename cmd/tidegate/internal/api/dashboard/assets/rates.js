@@ -14,9 +14,15 @@ function topFor(highest) {
 
 /** @param {VersionStatus} v @param {Rates} rates */
 function subject(v, { old, percentile, slowerThan, oldSlowerThan }) {
-  if (!percentile) return slowerThan ? `Requests slower than ${slowerThan}.` : "Bad requests.";
-  const last = slowerThan ? ` Those were last ${slowerThan} and ${oldSlowerThan}.` : "";
-  return `Requests to ${v.version} over the limit for its p${percentile}, and to ${old ?? "the old version"} over its own p${percentile}.${last}`;
+  if (!percentile) return `The share of requests that were ${slowerThan ? `slower than ${slowerThan}` : "bad"}.`;
+  const [limit, bound] = [slowerThan, oldSlowerThan].map((time) => (time ? ` (last ${time})` : ""));
+  return `The share of requests that were slow, not the p${percentile} itself. For ${v.version}, slow means over the limit for its p${percentile}${limit}. ` +
+    `For ${old ?? "the old version"}, it means over its own p${percentile}${bound}.`;
+}
+
+/** An advisory check fails without becoming the version's failure. @param {VersionStatus} v @param {string} check */
+function hasFailed(v, check) {
+  return v.failure?.check === check || v.locations.some((l) => l.checks?.some(({ name, verdict }) => name === check && verdict === "fail"));
 }
 
 /** @param {VersionStatus} v @param {Rates} rates */
@@ -24,6 +30,7 @@ function comparison(v, rates) {
   const { windows } = rates;
   const [start, end] = [Date.parse(windows[0]?.from ?? ""), Date.parse(windows.at(-1)?.until ?? "")];
   const names = { new: v.version, old: rates.old ?? "Old", allowed: "Allowed" };
+  const over = { new: " over its limit", old: ` over its p${rates.percentile}`, allowed: "" };
   const drawn = sides.filter((side) => windows.some((w) => w[side] !== undefined));
   // What is allowed is drawn last, so that no other line hides it.
   const lines = drawn.toSorted((a, b) => Number(a === "allowed") - Number(b === "allowed")).map((side) => ({
@@ -38,8 +45,8 @@ function comparison(v, rates) {
     return value === undefined ? [] : [`${side === "allowed" ? "allowed" : names[side]} ${percent(value)}`];
   }).join(", ");
   const summary = `${subject(v, rates)} Latest: ${latest}.`;
-  const byChance = v.failure?.check !== rates.check && windows.some((w) => (w.new ?? 0) > (w.allowed ?? 100));
-  return card(`Comparison ${rates.check} of ${title(v)}`, drawn.toReversed().map((side) => key(side, names[side])),
+  const byChance = !hasFailed(v, rates.check) && windows.some((w) => (w.new ?? 0) > (w.allowed ?? 100));
+  return card(`Comparison ${rates.check} of ${title(v)}`, drawn.toReversed().map((side) => key(side, names[side] + (rates.percentile ? over[side] : ""))),
     plot(summary, topFor(Math.max(...windows.flatMap((w) => sides.map((side) => w[side] ?? 0)))), [{ start, end, lines }]),
     h("p.muted.caption", summary, byChance && " The verdict weighs all requests, so one stretch may be over what is allowed by chance."));
 }

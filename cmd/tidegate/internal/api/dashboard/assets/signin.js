@@ -3,6 +3,7 @@
 import { get, redeem } from "./api.js";
 import { element, h } from "./dom.js";
 import { note } from "./parts.js";
+import { causeOf } from "./wording.js";
 
 const attemptKey = "tidegate-sign-in";
 const answerPrefix = "#signed-in?";
@@ -44,7 +45,7 @@ export async function finishSignIn() {
     await redeem(attempt.provider, { code, verifier: attempt.verifier });
     return "";
   } catch (error) {
-    return error instanceof Error ? error.message : "The sign-in failed.";
+    return causeOf(error);
   }
 }
 
@@ -56,7 +57,7 @@ export function tokenIn(pasted) {
 
 /** @returns {Promise<SignInProvider[]>} */
 export function readProviders() {
-  return get("sign-in", new AbortController().signal).catch(() => []);
+  return get("sign-in", new AbortController().signal);
 }
 
 /** @param {SignInProvider[]} providers @param {string} refusal */

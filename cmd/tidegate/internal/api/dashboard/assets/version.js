@@ -17,7 +17,7 @@ export function record(app, v) {
 
 /** An app's history outlasts its oldest rollouts. @param {unknown} error */
 function unlessForgotten(error) {
-  if (error instanceof Refusal && error.status === 404) return undefined;
+  if (error instanceof Refusal && ["UnknownVersion", "UnknownEnvironment"].includes(error.reason)) return undefined;
   throw error;
 }
 
