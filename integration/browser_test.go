@@ -122,15 +122,20 @@ func (b *browser) types(keys string) {
 // press reaches a link or button with the Tab key, and presses Enter.
 func (b *browser) press(label string) {
 	b.t.Helper()
-	b.sees("a, button", label)
-	for range 40 {
-		if b.holds(fmt.Sprintf("document.activeElement.textContent === %q", label)) {
-			b.types(kb.Enter)
-			return
+	// The page before may still be shown, and the next one takes the focus when it comes.
+	testenv.Eventually(b.t, func() error {
+		if !b.holds(fmt.Sprintf(`[...document.querySelectorAll("a, button")].some(e => e.textContent === %q && e.checkVisibility())`, label)) {
+			return fmt.Errorf("there is no %q among %q", label, b.text("a, button"))
 		}
-		b.types(kb.Tab)
-	}
-	b.t.Fatalf("the Tab key does not reach %q", label)
+		for range 40 {
+			if b.holds(fmt.Sprintf("document.activeElement.textContent === %q", label)) {
+				return nil
+			}
+			b.types(kb.Tab)
+		}
+		return fmt.Errorf("the Tab key does not reach %q", label)
+	})
+	b.types(kb.Enter)
 }
 
 // command presses a button, and confirms with a reason.

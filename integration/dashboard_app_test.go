@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -25,22 +26,20 @@ func cardOf(title string) string { return `.card[data-key="` + title + `"]` }
 
 func TestAnAppsPageTellsWhatServesWhatFailedAndWhatWaits(t *testing.T) {
 	t.Parallel()
-	testenv.Program(t, "chromium")
-	sys := runningSystem(t)
-	router, release := hookedShop(sys)
-	d := dashboardScenes{newBrowser(t, sys.apiURL), sys, router, release}
-	d.open("/#/apps/shop")
+	d := openDashboard(t, "/#/apps/shop")
 	d.leaveTwoLocationsBehind()
 	d.failOneCheckOfTwo()
 	d.waitForAFreezeAndAVerdict()
 	d.offerARollbackToALongName()
 	d.followAShip()
+	d.meetOddAnswers()
+	d.openInTheBackground()
 }
 
 func (d dashboardScenes) leaveTwoLocationsBehind() {
 	const everywhere, warning = "strategy: {waves: [[eu-1, eu-2, us-1]], steps: [{traffic: 100}], bake: 0s}", "Locations run different versions"
 	d.sys.apply(newHookRouter(d.t, "eu-2").location(), newHookRouter(d.t, "us-1").location(), d.release.of("shop", "v2", "eu-1, eu-2, us-1", everywhere)).exits(0)
-	d.sees(".standing", "v2", "Completed")
+	d.completes("v2")
 	d.lacks("main", warning, "Not in its plan")
 	d.sys.run("rollback", "shop").exits(0)
 	d.sees(cardOf("Waves of v1"), "eu-1", "v1 100%", "Not in its plan", "eu-2", "v2 100%", "us-1", "v2 100%")
@@ -65,7 +64,7 @@ func (d dashboardScenes) failOneCheckOfTwo() {
 
 func (d dashboardScenes) waitForAFreezeAndAVerdict() {
 	d.sys.submit("{kind: Freeze, name: night, until: '2199-01-01T00:00:00Z'}")
-	d.sys.submit(d.release.of("shop", "v4", "eu-1", routerErrors+"strategy: {steps: [{traffic: 50}, {traffic: 80, hold: 1h}], deadline: 2s}"))
+	d.sys.submit(d.release.of("shop", "v4", "eu-1", routerErrors+"strategy: {steps: [{traffic: 50}, {traffic: 80, hold: 1h}], deadline: 4s}"))
 	d.sees(".standing .facts", "Needs freeze night to end", "At least", "to go")
 	d.sys.run("status", "shop").exits(0, "It needs freeze night to end.")
 	d.screenshot("frozen")
@@ -106,4 +105,51 @@ func (d dashboardScenes) followAShip() {
 	d.screenshot("ship")
 	d.sys.run("abort", "cart", "--env", "staging").exits(0)
 	d.sees(cardOf("Ships"), "test Passed", "staging Rolled back", "production Not reached")
+}
+
+// showTab acts as if the person had turned to the tab, or away from it.
+func (b *browser) showTab(shown bool) {
+	b.t.Helper()
+	b.does(fmt.Sprintf(`Object.defineProperty(document, "hidden", {value: %t, configurable: true}); document.dispatchEvent(new Event("visibilitychange"))`, !shown))
+}
+
+// intercept lets a script answer in the server's place, as a proxy might. It has the path, and returns a Response or nothing.
+func (b *browser) intercept(answer string) {
+	b.t.Helper()
+	b.does(`window.realFetch ??= fetch; window.fetch = async (path, init) => (` + answer + `) || realFetch(path, init)`)
+	b.showTab(true)
+}
+
+func (d dashboardScenes) meetOddAnswers() {
+	d.intercept(`new Response("404 page not found", {status: 404})`)
+	d.sees("#offline", "status 404", "as of")
+	d.sees(cardOf("Ships"), "c1")
+
+	// An older release leaves out what the page needs.
+	d.does(`window.reportError = () => {}`)
+	d.intercept(`path === "v1/apps/cart" && Response.json({app: "cart", versions: []})`)
+	d.sees("#connection", "Out of date")
+	d.does(`window.fetch = realFetch`)
+	d.sees("#connection", "Live")
+
+	d.intercept(`path.startsWith("v1/events") && new Response("", {status: 502})`)
+	d.does(`location.hash = "#/apps/shop"`)
+	d.sees(cardOf("Events"), "have not been read")
+}
+
+func (d dashboardScenes) openInTheBackground() {
+	d.intercept(`void window.asked?.push(path + (init.headers.has("Last-Event-ID") ? " resumed" : ""))`)
+	d.showTab(false)
+	d.does(`window.asked = []; location.hash = "#/apps/shop/history"`)
+	d.sees("main", "Loading")
+	if !d.holds(`asked.length === 0`) {
+		d.t.Error("a hidden tab takes connections")
+	}
+	for range 2 {
+		d.showTab(true)
+		d.sees("#connection", "Live")
+	}
+	if d.holds(`asked.some((path) => path.includes("events") && !path.endsWith("since=0s"))`) {
+		d.t.Errorf("a page that shows no events fetches old ones: %s", inBrowser(d.browser, chromedp.Evaluate[string](`asked.join()`)))
+	}
 }

@@ -51,7 +51,7 @@ links: {pull: "https://git.example.com/shop/pull/7?a=1&b=2"}
 	faulty := p.site.backends["v2"]
 	p.sys.submit(provedRollout(faulty, p.site.haproxy.URL, "strategy: {steps: [{traffic: 40, hold: 1h}]}\n"+prometheusChecks+checks))
 	p.open("/#/apps/shop")
-	p.sees("main", "Comparison errors of v2", "Allowed", "Latest: v2", "Comparison p95 of v2", "over the limit for its p95", "Those were last")
+	p.sees("main", "Comparison errors of v2", "Allowed", "Latest: v2", "Comparison p95 of v2", "v2 over its limit", "not the p95 itself", "over the limit for its p95 (last")
 	p.screenshot("prometheus-running")
 	faulty.Behave(usual, 5)
 	p.sees(".standing", "v2", "Rolled back", "Check errors failed")
@@ -74,9 +74,14 @@ func (p pastScenes) lookBackWithoutEvents() {
 	p.sys.awaitEvent(rollout.EventRolloutRolledBack, "v3", 1)
 	connection := testenv.Must(nats.Connect(p.sys.nats.URL))
 	defer connection.Close()
-	testenv.Check(p.t, testenv.Must(testenv.Must(jetstream.New(connection)).Stream(p.t.Context(), "TIDEGATE_EVENTS")).Purge(p.t.Context()))
-	inBrowser(p.browser, chromedp.Reload())
-	p.sees("main", "No events are kept")
+	events := testenv.Must(testenv.Must(jetstream.New(connection)).Stream(p.t.Context(), "TIDEGATE_EVENTS"))
+	// Clearing up after v3 may cause more.
+	testenv.Eventually(p.t, func() error {
+		testenv.Check(p.t, events.Purge(p.t.Context()))
+		inBrowser(p.browser, chromedp.Reload())
+		p.comesToHold(`/Newest first|No events are kept/.test(document.querySelector("main").innerText)`)
+		return expect(p.text(".log") == "", "the page has events")
+	})
 	p.draws("0 20 35 0")
 	p.screenshot("expired-events")
 
@@ -105,12 +110,14 @@ func (p pastScenes) skipWeeksOfRest() {
 
 func (p pastScenes) readTheHistory() {
 	p.sys.run("apply", "--nats", p.sys.nats.URL, "-f", p.sys.file("{kind: Command, app: shop, action: approve, reason: too late}"))
+	// The scheduler's write of that request would undo the change below.
+	p.press("History")
+	p.sees("tbody", "too late")
 	// No document with such a link is accepted, but the page must not rest on that.
 	p.store(func(client *redis.Client, key string) error {
 		return client.Eval(p.t.Context(), `redis.call('HSET', KEYS[1], 'history', (redis.call('HGET', KEYS[1], 'history'):gsub('"links":{', ARGV[1]))) return 1`,
 			[]string{key}, `"links":{"odd":"javascript:void(0)",`).Err()
 	})
-	p.press("History")
 	p.sees("tbody", "approve", "too late", "Refused", "abort v3", "the test is over", "weights", "a <b>load</b> test", "rollout v2", "odd: javascript:void(0)", "pull", "Rolled back", "rollout v1")
 	if got := inBrowser(p.browser, chromedp.Evaluate[string](`[...document.querySelectorAll(".links a")].map((a) => a.href).join()`)); got != "https://git.example.com/shop/pull/7?a=1&b=2" {
 		p.t.Errorf("the links lead to %s", got)

@@ -19,11 +19,7 @@ import (
 
 func TestTheDashboardOffersOnlyWhatAppliesAndSaysWhatCameOfIt(t *testing.T) {
 	t.Parallel()
-	testenv.Program(t, "chromium")
-	sys := runningSystem(t, "--drift-interval", "500ms")
-	router, release := hookedShop(sys)
-	d := dashboardScenes{newBrowser(t, sys.apiURL), sys, router, release}
-	d.open("/#/apps/shop")
+	d := openDashboard(t, "/#/apps/shop", "--drift-interval", "500ms")
 	d.confirmWhatHasBeenReplaced()
 	d.abortARollback()
 	d.rollBackInPart()
@@ -117,12 +113,14 @@ func (d dashboardScenes) abortARollback() {
 func (d dashboardScenes) rollBackInPart() {
 	us, ap := newHookRouter(d.t, "us-1"), newHookRouter(d.t, "ap-1")
 	d.sys.apply(us.location(), ap.location(), d.release.of("shop", "v4", "eu-1, us-1, ap-1", "strategy: {steps: [{traffic: 100}], bake: 0s}")).exits(0)
+	d.completes("v4")
 	d.press("Roll back to v3")
 	d.sees("dialog[open] .note.warn", "goes on serving in 2 locations")
 	d.sees("dialog[open]", "v4 stays in us-1, ap-1", "from v4 to v3 in eu-1")
 	d.screenshot("steering-partial-rollback")
 	d.types(kb.Enter)
-	d.router.comesTo("shop", "v3=100")
+	d.completes("v3")
+	d.router.has("shop", "v3=100")
 	us.has("shop", "v4=100")
 }
 
@@ -169,9 +167,8 @@ func (d dashboardScenes) freezeTheAPI() {
 		// No read may fail, so the notice can only come from one that is overdue.
 		d.does(`AbortSignal.timeout = () => new AbortController().signal`)
 		d.sees("#offline", "does not answer", "as of")
-		for _, hidden := range []bool{true, false} {
-			d.does(fmt.Sprintf(`Object.defineProperty(document, "hidden", {value: %t, configurable: true}); document.dispatchEvent(new Event("visibilitychange"))`, hidden))
-		}
+		d.showTab(false)
+		d.showTab(true)
 		d.sees(".standing", "v5")
 		d.screenshot("steering-frozen")
 	})
@@ -243,7 +240,7 @@ func (d dashboardScenes) signInAndOut() {
 	d.does(`location.hash = "#/apps/shop"`)
 	d.press("Roll back to v2")
 	d.sys.nats.Kill()
-	d.sees("main", "Last read")
+	d.sees("main", "Last read", "NATS is not connected")
 	d.types(kb.Enter)
 	d.sees("dialog[open]", "cannot reach its queue", "safe to try again")
 	d.sees("#outcomes .warn", "UTC, Tidegate could not reach its queue")

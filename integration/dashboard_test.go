@@ -15,12 +15,7 @@ import (
 // One browser serves all the scenes, since starting it costs more than any of them.
 func TestTheDashboardShowsAndSteersRollouts(t *testing.T) {
 	t.Parallel()
-	testenv.Program(t, "chromium")
-	sys := runningSystem(t, twoQuickRetries...)
-	router, release := hookedShop(sys)
-	sys.apply(release.of("alpha", "w1", "eu-1", "")).exits(0)
-	d := dashboardScenes{newBrowser(t, sys.apiURL), sys, router, release}
-	d.open("/")
+	d := openDashboard(t, "/", twoQuickRetries...)
 	d.approveByKeyboard()
 	d.rollBack()
 	d.pauseAndAbortWithHostileText()
@@ -37,7 +32,25 @@ type dashboardScenes struct {
 	release releases
 }
 
+// openDashboard opens a page of a system in which shop has completed v1.
+func openDashboard(t *testing.T, page string, flags ...string) dashboardScenes {
+	t.Helper()
+	testenv.Program(t, "chromium")
+	sys := runningSystem(t, flags...)
+	router, release := hookedShop(sys)
+	d := dashboardScenes{newBrowser(t, sys.apiURL), sys, router, release}
+	d.open(page)
+	return d
+}
+
+// completes waits for a version's own card, since the card below it may read "Completed" too.
+func (d dashboardScenes) completes(version string) {
+	d.t.Helper()
+	d.sees(".standing h2", version+" Completed")
+}
+
 func (d dashboardScenes) approveByKeyboard() {
+	d.sys.apply(d.release.of("alpha", "w1", "eu-1", "")).exits(0)
 	d.sees("tbody", "alpha", "Completed", "shop", "Completed")
 	d.sys.submit(d.release.of("shop", "v2", "eu-1", "strategy: {steps: [{traffic: 10, approval: true}, {traffic: 40, approval: true}, {traffic: 70, approval: true}]}"))
 	d.sees("tbody", "shop", "Awaiting approval", "v2 10%", "v1 90%", "alpha")
@@ -59,7 +72,7 @@ func (d dashboardScenes) approveByKeyboard() {
 	d.sees(".standing", "Awaiting approval", "step 3 of 4")
 	d.router.has("shop", "v1=30 v2=70")
 	d.command("Approve", "wave 1, step 3", "")
-	d.sees(".standing", "v2", "Completed")
+	d.completes("v2")
 	d.router.has("shop", "v2=100")
 }
 
@@ -91,7 +104,7 @@ func (d dashboardScenes) steerOneEnvironment() {
 
 func (d dashboardScenes) rollBack() {
 	d.command("Roll back to v1", "from v2 to v1", "")
-	d.sees(".standing", "v1", "Completed")
+	d.completes("v1")
 	d.router.has("shop", "v1=100")
 	brief, err := fetch[[]rollout.AppStatus](d.sys.apiURL + "/v1/apps?brief=true")
 	if err != nil || len(brief) != 2 || len(brief[1].Versions) != 1 || brief[1].Versions[0].Version != "v1" {
@@ -159,9 +172,7 @@ func (d dashboardScenes) loseTheServer() {
 	d.sys.start("serve", "--redis", d.sys.redis.URL, "--nats", d.sys.nats.URL, "--role", "api", "--listen", strings.TrimPrefix(d.origin, "http://"))
 	d.sees("#connection", "Live")
 	d.sees(".log", "w2 has 40% of the traffic", "rollout.completed")
-	if !d.holds(`document.getElementById("offline").innerText === ""`) {
-		d.t.Error("the notice stays after the server is back")
-	}
+	d.comesToHold(`document.getElementById("offline").innerText === ""`)
 }
 
 func (d dashboardScenes) loseTheLeader() {

@@ -30,11 +30,13 @@ type office struct {
 	url      string
 	router   *hookRouter
 	release  releases
+	// crowded makes the next call for a token meet the rate limit.
+	crowded *atomic.Bool
 }
 
 func newOffice(t *testing.T) office {
 	front := httptest.NewUnstartedServer(nil)
-	c := office{system: runningSystem(t), url: "http://" + front.Listener.Addr().String() + "/tidegate"}
+	c := office{system: runningSystem(t), url: "http://" + front.Listener.Addr().String() + "/tidegate", crowded: &atomic.Bool{}}
 	c.router, c.release = hookedShop(c.system)
 	c.corp, c.ci = provider.Start(t, c.url+"/v1/sign-in/corp/callback"), provider.Start(t, "")
 	c.corp.SetGroups("ann", "shop-devs", "release-managers")
@@ -58,9 +60,16 @@ providers:
 		_, apis[i] = c.serve("api", "--oidc", file)
 	}
 	var turn atomic.Int32
-	front.Config.Handler = http.StripPrefix("/tidegate", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+	proxy := http.StripPrefix("/tidegate", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.Out.URL.Scheme, r.Out.URL.Host, _ = strings.Cut(apis[turn.Add(1)%2], "://")
 	}, ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }})
+	front.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/token") && c.crowded.Swap(false) {
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	})
 	front.Start()
 	t.Cleanup(func() {
 		front.CloseClientConnections()
@@ -256,6 +265,7 @@ func TestPeopleSignInToTheDashboard(t *testing.T) {
 	c.corp.SetLifetime(3 * time.Second)
 	inBrowser(b, chromedp.Evaluate[string](`location.hash = "#/apps/shop"`))
 	inBrowser(b, chromedp.WaitNotPresent("main .note"))
+	c.crowded.Store(true)
 	b.press("Sign in with corp")
 	inBrowser(b, chromedp.SendKeys("#username", "ann"+kb.Tab+provider.Password+kb.Enter))
 	inBrowser(b, chromedp.WaitVisible("#caller"))
