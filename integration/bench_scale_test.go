@@ -26,7 +26,7 @@ func BenchmarkFleet(b *testing.B) {
 	})
 }
 
-// BenchmarkEnvironments stores 10,000 Apps, each shipped through three environments of one location, and measures rest and `status`.
+// BenchmarkEnvironments stores 10,000 Apps, each shipped through three environments of one location, and measures rest, `status` and the overview.
 func BenchmarkEnvironments(b *testing.B) {
 	medians(b, func(b *testing.B, f figures) {
 		r, locations := newFleet(b, 3)
@@ -49,7 +49,21 @@ func BenchmarkEnvironments(b *testing.B) {
 		f.add("status-s", time.Since(began).Seconds())
 		r.run("status", "-o", "json").exits(0)
 		f.add("after-status-MB", r.largestMB())
+
+		f.add("first-overview-cpu-ms", r.overviewCPU(1))
+		f.add("overview-cpu-ms", r.overviewCPU(20))
+		f.add("after-overview-MB", r.largestMB())
 	})
+}
+
+// overviewCPU reads as the dashboard's first page does, and returns the API's CPU for a read, in ms.
+func (r *rig) overviewCPU(reads int) float64 {
+	before := r.metric(r.api, "process_cpu_seconds_total")
+	for range reads {
+		testenv.Must(fetch[json.RawMessage](r.apiURL + "/v1/overview?limit=200"))
+		time.Sleep(2 * time.Second)
+	}
+	return 1000 * (r.metric(r.api, "process_cpu_seconds_total") - before) / float64(reads)
 }
 
 // newFleet starts five processes, and gives them some locations.

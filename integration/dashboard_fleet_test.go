@@ -72,6 +72,13 @@ func (f fleetScenes) sortTheApps() {
 	f.finds("migration", "held")
 	f.finds("RolledBack", "undone")
 	f.finds("rolled back", "undone")
+
+	f.sys.submit(`{kind: App, app: till, environments: [staging], routes: [{endpoints: ["`+f.release.backend("t1").Address+`"]}]}`,
+		"{kind: Ship, app: till, version: t1, needs: [{app: cart, version: c2}]}")
+	f.sees(rowOf("till"), "Waiting for app", "cart c2 is not on its way to staging")
+	f.sees(".totals", "Need a person 3", "Moving 0")
+	f.screenshot("waits-in-vain")
+	f.sys.run("abort", "till").exits(0)
 }
 
 func (f fleetScenes) tellDeadJobsApart() {

@@ -1,5 +1,14 @@
 package rollout
 
+// Fleet is the list of what runs where, or the part of it that was asked for.
+type Fleet struct {
+	// Counts has the number of apps in each state, whatever was searched for.
+	Counts map[AppState]int `json:"counts"`
+	// Found is how many apps match the search. Apps are the first of those: the most urgent first, and then by name.
+	Found int        `json:"found"`
+	Apps  []Overview `json:"apps"`
+}
+
 // Overview is one app's line in the list of what runs where.
 type Overview struct {
 	App string `json:"app"`
@@ -16,8 +25,9 @@ type EnvironmentOverview struct {
 	// Name is empty for the default one.
 	Name string `json:"name"`
 	Summary
-	// Groups are as in Serving.
+	// Groups are as in Serving, but of those at rest only enough to make two. Cut means that there are more.
 	Groups []ServingGroup `json:"groups"`
+	Cut    bool           `json:"cut,omitempty"`
 }
 
 // Summary is the one thing most worth knowing about an app, or one of its environments.

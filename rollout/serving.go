@@ -10,7 +10,8 @@ type Serving struct {
 	Warning string `json:"warning,omitempty"`
 	// At is when it was put together, by the clock that dates the readings. Ages are counted from it.
 	At time.Time `json:"at"`
-	// Groups gathers the locations that are alike, the largest group first. Cut means that there are more than it holds.
+	// Groups gathers the locations that are alike, the largest group first. Cut means that there are more than it holds:
+	// those that are moving or in trouble are the last to be left out.
 	Groups []ServingGroup `json:"groups"`
 	Cut    bool           `json:"cut,omitempty"`
 	// Readings has each route in each location. Events and brief listings leave it out.

@@ -40,6 +40,7 @@ func (t *Term) Commit(ctx context.Context, commit model.Commit) error {
 	w := &writes{last: map[string]*command{}}
 	for _, change := range commit.Changes {
 		w.record(change)
+		w.stamp(change)
 		w.share(change)
 		w.jobsAndTimer(change)
 	}
@@ -80,6 +81,7 @@ func (t *Term) write(ctx context.Context, w *writes) error {
 	if w.err != nil || len(w.commands) == 0 {
 		return w.err
 	}
+	w.add("HSET", keyStamps, fieldStamped, strconv.FormatInt(t.revision+1, 10))
 	keys, args := w.flatten()
 	revision, err := t.run(ctx, commitScript, keys, args...).Int64()
 	if err != nil {

@@ -41,6 +41,7 @@ const (
 	keyProcesses = livePrefix + "processes" // hash by id
 	keyPulses    = livePrefix + "pulses"    // sorted set: process id by expiry in ms
 	keySurveys   = livePrefix + "surveys"   // hash by location
+	keyStamps    = livePrefix + "stamps"    // hash by app: text that changes with its record; and _epoch and _revision
 	keyTurns     = livePrefix + "turns"     // by pool
 )
 

@@ -46,13 +46,20 @@ end
 if math.abs(now - (redis.call('HGET', KEYS[1], 'renewed') or 0)) < tonumber(ARGV[3]) then return -1 end
 redis.call('HSET', KEYS[1], 'term', ARGV[1], 'holder', ARGV[2], 'renewed', ms(now))
 if not redis.call('HGET', KEYS[2], 'format') then redis.call('HSET', KEYS[2], 'format', ARGV[5]) end
-return redis.call('HINCRBY', KEYS[2], 'revision', 1)`)
+local revision = redis.call('HINCRBY', KEYS[2], 'revision', 1)
+-- Stamps that have missed a write begin again.
+if tonumber(redis.call('HGET', KEYS[3], '` + fieldStamped + `') or -1) ~= revision - 1 then
+  redis.call('DEL', KEYS[3])
+  redis.call('HSET', KEYS[3], '` + fieldEpoch + `', ARGV[1])
+end
+redis.call('HSET', KEYS[3], '` + fieldStamped + `', ms(revision))
+return revision`)
 
 // Campaign takes the lease if it is free. It returns nil if another scheduler holds it.
 func (s *Store) Campaign(ctx context.Context, holder string) (*Term, error) {
 	term := &Term{store: s, id: rand.Text(), trustedUntil: time.Now().Add(leaseTTL)}
 	var err error
-	term.revision, err = campaignScript.Run(ctx, s.redis, []string{keyLease, keyMeta},
+	term.revision, err = campaignScript.Run(ctx, s.redis, []string{keyLease, keyMeta, keyStamps},
 		term.id, holder, leaseTTL.Milliseconds(), model.Format, model.FirstFormat).Int64()
 	if err != nil || term.revision < 0 {
 		return nil, err

@@ -20,7 +20,7 @@ import (
 var apiTypes = []reflect.Type{
 	reflect.TypeFor[rollout.Document](), reflect.TypeFor[rollout.Answer](), reflect.TypeFor[rollout.Event](),
 	reflect.TypeFor[rollout.AppStatus](), reflect.TypeFor[rollout.HistoryEntry](), reflect.TypeFor[rollout.LocationStatus](),
-	reflect.TypeFor[rollout.Finding](), reflect.TypeFor[rollout.Overview](),
+	reflect.TypeFor[rollout.Finding](), reflect.TypeFor[rollout.Fleet](),
 	reflect.TypeFor[rollout.Process](), reflect.TypeFor[rollout.DeadJob](), reflect.TypeFor[rollout.FreezeStatus](), reflect.TypeFor[rollout.Profile](),
 	reflect.TypeFor[rollout.Token](), reflect.TypeFor[rollout.Caller](), reflect.TypeFor[rollout.Plan](),
 }

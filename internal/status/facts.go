@@ -35,6 +35,8 @@ type Facts struct {
 	Sightings map[model.SiteKey][]model.RouteState
 	// Unhealthy says what is wrong with each location's router, if anything is known to be. Only an Overview needs it.
 	Unhealthy map[string]string
+	// Others has the records of the apps that Ships wait for. Only an Overview needs it.
+	Others map[string]*model.App
 }
 
 // Count takes the facts about the leader and the pools from the live processes.

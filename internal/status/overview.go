@@ -14,19 +14,24 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
+// groupsAtRest is how many groups of locations an environment shows, unless more are moving or in trouble.
+const groupsAtRest = 2
+
 var urgentFirst = []rollout.AppState{
 	rollout.AppNeedsPerson, rollout.AppMoving, rollout.AppTakenBack, rollout.AppUnknown, rollout.AppSteady, rollout.AppEmpty,
 }
 
-// mostUrgent prefers the first of those in one state, except that Blocked comes before all.
-func mostUrgent(all []rollout.Summary) rollout.Summary {
-	rank := func(s rollout.Summary) int {
-		if s.Phase == rollout.PhaseBlocked {
-			return -1
-		}
-		return slices.Index(urgentFirst, s.State)
+// urgency is lower for what is more urgent. It goes by the state, except that Blocked comes before all.
+func urgency(s rollout.Summary) int {
+	if s.Phase == rollout.PhaseBlocked {
+		return -1
 	}
-	return slices.MinFunc(all, func(a, b rollout.Summary) int { return cmp.Compare(rank(a), rank(b)) })
+	return slices.Index(urgentFirst, s.State)
+}
+
+// mostUrgent prefers the first of those that are as urgent.
+func mostUrgent(all []rollout.Summary) rollout.Summary {
+	return slices.MinFunc(all, func(a, b rollout.Summary) int { return cmp.Compare(urgency(a), urgency(b)) })
 }
 
 // Overview says what runs in each of an app's environments, and whether it needs a person.
@@ -40,9 +45,15 @@ func Overview(app *model.App, facts Facts) rollout.Overview {
 	var summaries []rollout.Summary
 	for _, environment := range environments {
 		here, _ := In(whole, environment.Name)
-		summary := summarize(app.Line(environment.Name), here, facts)
-		summaries = append(summaries, summary)
-		overview.Environments = append(overview.Environments, rollout.EnvironmentOverview{Name: environment.Name, Summary: summary, Groups: here.Serving.Groups})
+		line := app.Line(environment.Name)
+		shown := rollout.EnvironmentOverview{Name: environment.Name, Summary: summarize(app, line, here, facts), Groups: here.Serving.Groups}
+		if len(shown.Groups) > groupsAtRest {
+			all := read(line, facts)
+			groups := group(all.public())
+			shown.Groups = all.pick(groups, groupsAtRest)
+			shown.Cut = len(shown.Groups) < len(groups)
+		}
+		summaries, overview.Environments = append(summaries, shown.Summary), append(overview.Environments, shown)
 	}
 	if overview.Summary = mostUrgent(summaries); overview.State == rollout.AppEmpty {
 		overview.Message = whole.Serving.Message
@@ -50,23 +61,22 @@ func Overview(app *model.App, facts Facts) rollout.Overview {
 	return overview
 }
 
-// UnreadableOverview stands in a list for an app whose record cannot be read.
-func UnreadableOverview(app string, err error) rollout.Overview {
-	return rollout.Overview{App: app, Summary: needsPerson("Unreadable", err.Error()), Environments: []rollout.EnvironmentOverview{}}
-}
-
 func needsPerson(reason, message string) rollout.Summary {
 	return rollout.Summary{State: rollout.AppNeedsPerson, Reason: reason, Message: message}
 }
 
 // summarize weighs all that can be said of one line of an app, whose brief status is here.
-func summarize(line *model.App, here rollout.AppStatus, facts Facts) rollout.Summary {
+func summarize(app, line *model.App, here rollout.AppStatus, facts Facts) rollout.Summary {
 	var all []rollout.Summary
 	underWay := ""
 	for _, v := range here.Versions {
 		if !v.Phase.Final() {
 			underWay = cmp.Or(underWay, v.Version)
-			all = append(all, summaryOf(v, unfinishedState(line, v, facts)))
+			summary := summaryOf(v, unfinishedState(line, v, facts))
+			if why := waitsInVain(app, v, facts); why != "" {
+				summary.State, summary.Message = rollout.AppNeedsPerson, why+" "+summary.Message
+			}
+			all = append(all, summary)
 		}
 	}
 	if outage, out := outageOf(line, underWay, facts); out {
@@ -85,7 +95,7 @@ func summarize(line *model.App, here rollout.AppStatus, facts Facts) rollout.Sum
 		}
 		all = append(all, summary)
 	}
-	if i := slices.IndexFunc(here.Serving.Groups, func(g rollout.ServingGroup) bool { return g.Unknown != "" }); i >= 0 {
+	if slices.ContainsFunc(here.Serving.Groups, func(g rollout.ServingGroup) bool { return g.Unknown != "" }) {
 		all = append(all, rollout.Summary{State: rollout.AppUnknown, Reason: "Unknown", Message: here.Serving.Message})
 	}
 	summary := mostUrgent(append(all, lastOutcome(line, here)))

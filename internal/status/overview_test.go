@@ -2,9 +2,13 @@ package status
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/traffic"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -71,6 +75,61 @@ func TestAnOverviewSaysWhatWillNotMoveByItself(t *testing.T) {
 		found := Overview(app, facts)
 		if got := fmt.Sprint(found.Environments[0].State, " ", found.State, " ", found.Reason); got != c.want {
 			t.Errorf("staging, the app and its reason are %q, want %q", got, c.want)
+		}
+	}
+}
+
+func TestWhatMovesOrIsInTroubleIsShownHoweverManyGroupsAreLarger(t *testing.T) {
+	app, facts := model.NewApp("shop"), attended()
+	for i := range 20 {
+		place(app, fmt.Sprint("calm-", i), state("shop", 1, shares{fmt.Sprint("v", i/2): traffic.All}))
+		place(app, fmt.Sprint("stale-", i), state("shop", 99, shares{fmt.Sprint("v", i/2): traffic.All}))
+	}
+	place(app, "z-canary", state("shop", 1, shares{"new": traffic.All})).Members = []*model.Member{{Version: "new", Traffic: model.Traffic{Routed: true}}}
+	place(app, "z-sick", state("shop", 1, shares{"old": traffic.All}))
+	shown := func(groups []rollout.ServingGroup) (first []string) {
+		for _, g := range groups {
+			first = append(first, g.Locations[0])
+		}
+		return first
+	}
+	for _, groups := range [][]rollout.ServingGroup{Overview(app, facts).Environments[0].Groups, Serving(app, facts).Groups} {
+		if got := shown(groups); len(got) != maxGroups || !slices.Contains(got, "z-canary") || !slices.Contains(got, "stale-0") {
+			t.Errorf("the groups shown begin with %q", got)
+		}
+	}
+
+	maps.DeleteFunc(app.Sites, func(name string, _ *model.Site) bool { return strings.HasPrefix(name, "stale") })
+	facts.Unhealthy = map[string]string{"z-sick": "503"}
+	if here := Overview(app, facts).Environments[0]; !slices.Equal(shown(here.Groups), []string{"z-canary", "z-sick"}) || !here.Cut {
+		t.Errorf("the groups shown begin with %q, and cut is %v", shown(here.Groups), here.Cut)
+	}
+}
+
+func TestAShipNeedsAPersonIfWhatItWaitsForWillNotCome(t *testing.T) {
+	shipOf := func(name string, phase rollout.Phase, reason, environment string, needs ...rollout.Need) *model.App {
+		app := model.NewApp(name)
+		app.Ships = []*model.Ship{{Number: 1, Version: "v2", Needs: needs, Legs: []model.Leg{{Environment: environment}}, Standing: model.Standing{Phase: phase, Reason: reason}}}
+		return app
+	}
+	waitingFor := func(name, other string) *model.App {
+		return shipOf(name, rollout.PhasePending, "WaitingForApp", "production", rollout.Need{App: other, Version: "v2"})
+	}
+	for _, c := range []struct {
+		want string
+		db   *model.App
+	}{
+		{"NeedsPerson db v2 is not on its way to production.", nil},
+		{"NeedsPerson db v2 is not on its way to production.", shipOf("db", rollout.PhasePending, "WaitingForOlderVersion", "staging")},
+		{"NeedsPerson db v2 needs a person in production.", shipOf("db", rollout.PhasePaused, "AwaitingApproval", "production")},
+		{"NeedsPerson auth v2 is not on its way to production.", waitingFor("db", "auth")},
+		{"Moving", shipOf("db", rollout.PhasePending, "WaitingForOlderVersion", "production")},
+	} {
+		facts := attended()
+		facts.Others = map[string]*model.App{"db": c.db}
+		found := Overview(waitingFor("shop", "db"), facts)
+		if got := strings.TrimSpace(fmt.Sprint(found.State, " ", found.Message)); got != c.want {
+			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
 }

@@ -21,6 +21,8 @@ type reading struct {
 	// own is the same, as parts of the traffic that does not go to foreign backends.
 	own    map[string]traffic.Share
 	global bool
+	// concern is that of its location.
+	concern concern
 	rollout.Freshness
 }
 
@@ -46,6 +48,9 @@ func read(app *model.App, facts Facts) readings {
 			if survey := facts.Surveys[location]; survey.Fault != nil && survey.At.After(r.ReadAt) {
 				r.Unknown = rollout.DoubtUnreadable
 			}
+			if _, unhealthy := facts.Unhealthy[location]; unhealthy {
+				r.concern = max(r.concern, troubled)
+			}
 			r.Unknown = cmp.Or(facts.outage(location), r.Unknown, facts.freshness(location, r.ReadAt, facts.DriftInterval).Unknown)
 		}
 	}
@@ -69,7 +74,7 @@ func readSite(site *model.Site, sighted []model.RouteState) []reading {
 		if unreachedAt(site.Work).After(state.At) {
 			doubt = rollout.DoubtUnreadable
 		}
-		all[i] = reading{route: name, global: slices.Contains(site.Merges, name), Freshness: rollout.Freshness{ReadAt: state.At, Unknown: doubt}}
+		all[i] = reading{route: name, global: slices.Contains(site.Merges, name), concern: concernOf(site), Freshness: rollout.Freshness{ReadAt: state.At, Unknown: doubt}}
 		if state.At.IsZero() {
 			all[i].Unknown = cmp.Or(doubt, rollout.DoubtNotRead)
 		} else {

@@ -39,16 +39,22 @@ func Summary(app *model.App, now time.Time, staffed func(*model.Site) bool) *rol
 }
 
 func (all readings) serving(now time.Time) *rollout.Serving {
-	serving := &rollout.Serving{At: now, Readings: make([]rollout.RouteReading, 0, len(all))}
-	for _, location := range slices.Sorted(maps.Keys(all)) {
-		for _, r := range all[location] {
-			serving.Readings = append(serving.Readings, rollout.RouteReading{Route: r.route, Location: location, Reading: r.public()})
-		}
-	}
+	serving := &rollout.Serving{At: now, Readings: all.public()}
 	groups := group(serving.Readings)
-	serving.Groups, serving.Cut = slices.Clip(groups[:min(len(groups), maxGroups)]), len(groups) > maxGroups
+	serving.Groups, serving.Cut = all.pick(groups, maxGroups), len(groups) > maxGroups
 	serving.Message = describe(groups)
 	return serving
+}
+
+// public converts all readings for the API, sorted by location.
+func (all readings) public() []rollout.RouteReading {
+	public := make([]rollout.RouteReading, 0, len(all))
+	for _, location := range slices.Sorted(maps.Keys(all)) {
+		for _, r := range all[location] {
+			public = append(public, rollout.RouteReading{Route: r.route, Location: location, Reading: r.public()})
+		}
+	}
+	return public
 }
 
 // groupKey is what the members of a group have in common.
@@ -56,6 +62,14 @@ type groupKey struct {
 	split, routes string
 	global        bool
 	unknown       rollout.Doubt
+}
+
+func keyOf(r rollout.Reading, routes []string) groupKey {
+	key := groupKey{routes: strings.Join(routes, " "), global: r.Global, unknown: r.Unknown}
+	if split := cmp.Or(r.Traffic, r.Last); split != nil {
+		key.split = Shares(*split)
+	}
+	return key
 }
 
 // group gathers readings that come sorted by location: first a location's like routes, and then like locations.
@@ -87,10 +101,7 @@ func group(all []rollout.RouteReading) []rollout.ServingGroup {
 // groupRoutes gathers one location's readings. Routes are named only if they differ.
 func groupRoutes(here []rollout.RouteReading) (groups []rollout.ServingGroup, keys []groupKey) {
 	for _, r := range here {
-		key := groupKey{global: r.Global, unknown: r.Unknown}
-		if split := cmp.Or(r.Traffic, r.Last); split != nil {
-			key.split = Shares(*split)
-		}
+		key := keyOf(r.Reading, nil)
 		i := slices.Index(keys, key)
 		if i < 0 {
 			i, keys, groups = len(keys), append(keys, key), append(groups, rollout.ServingGroup{Reading: r.Reading})

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/tidegate/tidegate/cmd/tidegate/internal/api/fleet"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/queue"
@@ -36,6 +37,7 @@ type Server struct {
 	planMemory          atomic.Int64
 	streams             openStreams
 	lastOutages         lastOutages
+	fleet               fleet.Mirror
 }
 
 func alive(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }

@@ -72,11 +72,10 @@ func (s *Server) eachApp(ctx context.Context, each func(*model.App, status.Facts
 	if err != nil {
 		return err
 	}
-	locations, facts, err := s.facts(ctx)
+	_, facts, err := s.facts(ctx)
 	if err != nil {
 		return err
 	}
-	facts.NoteHealth(locations)
 	batches, err := s.Store.Batches(ctx, names)
 	if err != nil {
 		return err

@@ -1,34 +1,58 @@
 package api
 
 import (
+	"cmp"
 	"compress/gzip"
+	"context"
 	"encoding/json"
+	"math"
 	"net/http"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/status"
-	"github.com/tidegate/tidegate/rollout"
 )
 
+// maxSearch bounds the work of a search, each of whose words is looked for in every app.
+const maxSearch = 1000
+
+// overview gives all callers the same, since whoever may read one app may read all.
 func (s *Server) overview(w http.ResponseWriter, r *http.Request) {
-	apps := []rollout.Overview{}
-	err := s.eachApp(r.Context(),
-		func(app *model.App, facts status.Facts) { apps = append(apps, status.Overview(app, facts)) },
-		func(name string, err error) { apps = append(apps, status.UnreadableOverview(name, err)) })
-	w.Header().Set("Vary", "Accept-Encoding")
-	switch {
-	case err != nil:
-		unavailable(w, err)
-	case strings.Contains(r.Header.Get("Accept-Encoding"), "gzip"):
-		// A page polls this, and a large fleet's lines are much alike.
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Content-Encoding", "gzip")
-		packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
-		_ = json.NewEncoder(packed).Encode(apps)            // These fail only if the client has gone.
-		_ = packed.Close()
-	default:
-		reply(w, http.StatusOK, apps)
+	query := r.URL.Query()
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(math.MaxInt)))
+	if err != nil || limit < 0 {
+		badParameter(w, "limit: write a whole number of 0 or more, not %.80q.", query.Get("limit"))
+		return
 	}
+	if utf8.RuneCountInString(query.Get("search")) > maxSearch {
+		badParameter(w, "search: write at most %d characters.", maxSearch)
+		return
+	}
+	rows, err := s.fleet.Rows(r.Context(), s.Store, s.factsWithHealth)
+	if err != nil {
+		unavailable(w, err)
+		return
+	}
+	found := status.Search(rows, query.Get("search"), limit)
+	w.Header().Set("Vary", "Accept-Encoding")
+	if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		reply(w, http.StatusOK, found)
+		return
+	}
+	// A page polls this, and a fleet's rows are much alike.
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Encoding", "gzip")
+	packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // The level is valid.
+	_ = json.NewEncoder(packed).Encode(found)           // These fail only if the client has gone.
+	_ = packed.Close()
+}
+
+func (s *Server) factsWithHealth(ctx context.Context) (status.Facts, error) {
+	locations, facts, err := s.facts(ctx)
+	if err == nil {
+		facts.NoteHealth(locations)
+	}
+	return facts, err
 }

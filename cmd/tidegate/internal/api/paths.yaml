@@ -128,10 +128,13 @@ paths:
     get:
       operationId: overview
       summary: Says what runs in each app's environments, and which apps need a person.
+      parameters:
+        - {name: search, in: query, description: Only the apps that match each of these words., schema: {type: string, maxLength: 1000}}
+        - {name: limit, in: query, description: At most this many apps., schema: {type: integer, minimum: 0}}
       responses:
         "200":
-          description: The apps, by name.
-          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Overview"}}}}
+          description: The apps, the most urgent first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Fleet"}}}
         default: *failure
   /v1/apps/{app}:
     get:

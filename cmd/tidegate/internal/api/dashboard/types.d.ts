@@ -163,7 +163,10 @@ interface Summary {
 interface EnvironmentOverview extends Summary {
   name: string;
   groups: ServingGroup[];
+  cut?: boolean;
 }
+
+type Fleet = { counts: Record<string, number>; found: number; apps: Overview[] };
 
 type ShipOnItsWay = { version: string; environments: string[]; environment: string };
 
@@ -282,6 +285,8 @@ interface Page {
   app?: string;
   /** Whether it needs the events that are kept. Other pages only hear of new ones. */
   showsEvents?: boolean;
+  /** Whether it must be read again when the search changes. */
+  searchesOnServer?: boolean;
   /** Reads the API, and returns a function that draws what was read. */
   load(signal: AbortSignal): Promise<(events: RolloutEvent[] | undefined, search: string) => Child>;
 }

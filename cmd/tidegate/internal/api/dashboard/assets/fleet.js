@@ -1,8 +1,9 @@
 // What runs where: every app by environment, with the ones that need a person first.
 
+import { addressedSearch } from "./address.js";
 import { get } from "./api.js";
 import { element, h } from "./dom.js";
-import { appLink, badge, count, listPage, prose, words } from "./parts.js";
+import { appLink, badge, count, foundPage, prose, shownRows, words } from "./parts.js";
 import { age, trafficBar, where } from "./serving.js";
 
 /** The most urgent first. A rare one is counted only while some app is in it. */
@@ -14,7 +15,7 @@ const states = [
   { name: "Steady", label: "Steady", tone: "good" },
   { name: "Empty", label: "No versions", tone: "", rare: true },
 ];
-const shownGroups = 2;
+const longestSearch = 1000;
 const mostColumns = 4;
 
 /** @param {Summary} summary */
@@ -22,16 +23,10 @@ function stateOf(summary) {
   return states.find(({ name }) => name === summary.state);
 }
 
-/** Within a state, a rollout that is held up comes before an app that is only unwatched. @param {Summary} summary */
-function rank(summary) {
-  const within = summary.phase === "Blocked" ? 0 : summary.version ? 1 : 2;
-  return 3 * states.findIndex(({ name }) => name === summary.state) + within;
-}
-
 /** @param {Summary} summary */
 function label({ phase, reason }) {
   if (reason === "NoQueue") return "No NATS";
-  return words(phase && !["AwaitingApproval", "Frozen", "RouterNotFollowing"].includes(reason) ? phase : reason);
+  return words(phase && !["AwaitingApproval", "Frozen", "RouterNotFollowing", "WaitingForApp", "WaitingForEnvironment"].includes(reason) ? phase : reason);
 }
 
 /** @param {Summary} summary */
@@ -69,18 +64,9 @@ function quiet({ state, reason }) {
   return state === "Steady" && reason !== "RollbackAborted";
 }
 
-/** A group that is unknown, split, or has the version in question is never left out. @param {EnvironmentOverview} here */
-function groupsToDraw(here) {
-  const telling = here.groups.filter(({ traffic }) => {
-    const versions = Object.keys(traffic?.versions ?? {});
-    return !traffic || traffic.foreign || versions.length > 1 || (!quiet(here) && versions.includes(here.version ?? ""));
-  });
-  return [...new Set([...telling, ...here.groups])].slice(0, Math.max(shownGroups, telling.length));
-}
-
 /** @param {EnvironmentOverview} here @param {number} column 0 if the environments are too many to have a column each. @param {boolean} alone */
 function place(here, column, alone) {
-  const groups = groupsToDraw(here);
+  const { groups } = here;
   return element("li", { "data-key": here.name, style: column ? `--column: ${column}` : "" },
     !alone && h("header", h("span.name", named(here.name)), !quiet(here) && here.state !== "Empty" && stateBadge(here)),
     groups.length === 0 && h("div.shares", "Nothing runs here"),
@@ -88,7 +74,7 @@ function place(here, column, alone) {
       trafficBar(group, here.version ?? ""),
       h("div.shares", h("span", where(group)), h("span", age(group))),
     ]),
-    here.groups.length > groups.length && h("div.shares", "It differs elsewhere"));
+    here.cut && h("div.shares", "It differs elsewhere"));
 }
 
 /** @param {ShipOnItsWay} ship */
@@ -113,39 +99,30 @@ function cells(app, order) {
   ];
 }
 
-/** @param {Overview} app */
-function searched(app) {
-  return [
-    // That one label would make "rolled back" find what was killed.
-    app.app, app.state === "TakenBack" ? "" : stateOf(app)?.label,
-    ...[app, ...app.environments].flatMap((s) => [s.version, s.phase, s.reason, label(s), quiet(s) ? "" : s.message]),
-    ...app.environments.flatMap((e) => [e.name, ...e.groups.flatMap((g) => [...g.locations, ...Object.keys(g.traffic?.versions ?? {})])]),
-  ];
-}
-
 /** @type {Page} */
 export const fleetPage = {
   title: "Apps",
   section: "#/",
+  searchesOnServer: true,
   async load(signal) {
-    /** @type {Overview[]} */
-    const apps = await get("overview", signal);
-    const items = apps.toSorted((a, b) => rank(a) - rank(b));
+    const searched = addressedSearch();
+    const query = new URLSearchParams({ limit: String(shownRows), search: searched.slice(0, longestSearch) });
+    /** @type {Fleet} */
+    const { counts, found, apps } = await get(`overview?${query.toString()}`, signal);
     const order = environmentOrder(apps);
-    const byState = Map.groupBy(apps, (app) => app.state);
-    return (_, search) => listPage({
+    const all = Object.values(counts).reduce((sum, n) => sum + n, 0);
+    return (_, search) => foundPage({
       title: "Apps",
-      summary: count(apps.length, "app"),
+      summary: count(all, "app") + (search === searched ? "" : " · Searching…"),
       above: h("dl.totals", states.map(({ name, label: title, tone, rare }) => {
-        const total = byState.get(name)?.length ?? 0;
+        const total = counts[name] ?? 0;
         return (total > 0 || !rare) && h(`div.card.${total > 0 ? tone : ""}`, h("dt", title), h("dd", total.toLocaleString("en")));
       })),
       empty: "There are no apps yet. Submit a rollout with `tidegate apply -f FILE`.",
       columns: ["App", "State", "What runs where"],
-      items,
+      items: apps,
       key: (app) => app.app,
-      text: searched,
       cells: (app) => cells(app, order),
-    }, search);
+    }, search, found, all);
   },
 };

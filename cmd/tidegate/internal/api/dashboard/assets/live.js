@@ -49,6 +49,10 @@ export class Live {
     void followOutages(this.#stop.signal, this.changed);
   }
 
+  readSoon() {
+    this.#news.resolve(undefined);
+  }
+
   get events() {
     return this.#events && [...this.#events.values()];
   }

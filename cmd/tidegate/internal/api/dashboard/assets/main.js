@@ -142,6 +142,7 @@ main.addEventListener("input", ({ target }) => {
   if (!(target instanceof HTMLInputElement) || target.type !== "search") return;
   search = target.value;
   keepPlace(search);
+  if (live?.page.searchesOnServer) live.readSoon();
   draw();
 });
 

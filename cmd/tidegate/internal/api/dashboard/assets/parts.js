@@ -3,7 +3,7 @@
 import { element, h } from "./dom.js";
 
 /** How many rows a list shows at once. Its search finds the rest. */
-const shownRows = 200;
+export const shownRows = 200;
 /** Each item's text is made once, since a large list is searched at every key. @type {WeakMap<object, string>} */
 const searchable = new WeakMap();
 const units = /** @type {const} */ ([["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]]);
@@ -85,10 +85,15 @@ export function table(columns, rows) {
 }
 
 /**
+ * @template T
+ * @typedef {{title: string, summary: string, above?: Child, empty: string, columns: string[], items: T[],
+ *   key: (item: T) => string, cells: (item: T) => Child[]}} List
+ */
+
+/**
  * A page that is one table with a search.
  * @template {object} T
- * @param {{title: string, summary: string, above?: Child, empty: string, columns: string[], items: T[],
- *   key: (item: T) => string, text: (item: T) => (string | undefined)[], cells: (item: T) => Child[]}} list
+ * @param {List<T> & {text: (item: T) => (string | undefined)[]}} list
  * @param {string} search
  * @returns {Child}
  */
@@ -100,13 +105,24 @@ export function listPage(list, search) {
     searchable.set(item, text);
     return terms.every((term) => text.includes(term));
   });
-  const rows = found.slice(0, shownRows).map((item) => ({ key: list.key(item), cells: list.cells(item) }));
+  return foundPage({ ...list, items: found }, search, found.length, list.items.length);
+}
+
+/**
+ * The same, for a list that has been searched.
+ * @template T
+ * @param {List<T>} list Its items are the first that were found.
+ * @param {string} search @param {number} found @param {number} all
+ * @returns {Child}
+ */
+export function foundPage(list, search, found, all) {
+  const rows = list.items.slice(0, shownRows).map((item) => ({ key: list.key(item), cells: list.cells(item) }));
   return element("div.stack", { "data-key": list.title },
     h("header.heading",
       h("div", h("h1", list.title), h("p.muted", list.summary)),
       element("input", { type: "search", placeholder: "Search", "aria-label": `Search ${list.title.toLowerCase()}`, value: search })),
     list.above,
     h("section.card.flush",
-      rows.length > 0 ? table(list.columns, rows) : h("p.empty", prose(list.items.length > 0 ? "Nothing matches the search." : list.empty)),
-      found.length > rows.length && h("p.empty", `These are the first ${rows.length} of ${found.length.toLocaleString("en")}. Search to find the others.`)));
+      rows.length > 0 ? table(list.columns, rows) : h("p.empty", prose(all > 0 ? "Nothing matches the search." : list.empty)),
+      found > rows.length && h("p.empty", `These are the first ${rows.length} of ${found.toLocaleString("en")}. Search to find the others.`)));
 }

@@ -43,7 +43,7 @@ export function servingIn(app, environment = "") {
 
 /** @param {string} title @param {Serving} serving @param {string} focus */
 export function servingCard(title, serving, focus) {
-  return card(title, serving.cut && `The largest ${serving.groups.length} groups of locations`,
+  return card(title, serving.cut && `Only ${serving.groups.length} of its groups of locations`,
     serving.warning && note("warn", serving.warning),
     serving.groups.length === 0 ? h("p.muted", prose(serving.message)) : h("ul.tiles.groups", serving.groups.map((group) =>
       h("li.tile", h("header", h("span.name", where(group)), h("span.muted", age(group))), trafficBar(group, focus)))));
