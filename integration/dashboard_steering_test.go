@@ -24,6 +24,7 @@ func TestTheDashboardOffersOnlyWhatAppliesAndSaysWhatCameOfIt(t *testing.T) {
 	d.abortARollback()
 	d.rollBackInPart()
 	d.goBack()
+	d.dropWeightsOverABadLine()
 	d.replayOverARouter()
 	d.freezeTheAPI()
 	d.abortWithNoLeader()
@@ -137,6 +138,34 @@ func (d dashboardScenes) goBack() {
 	d.does("history.back()")
 	d.comesToHold(`!document.querySelector("dialog").open && document.querySelector("input[type=search]")?.value === "sho" && scrollY === 90`)
 	inBrowser(d.browser, chromedp.EmulateViewport(1280, 900))
+}
+
+func (d dashboardScenes) dropWeightsOverABadLine() {
+	d.does(`location.hash = "#/apps/shop"`)
+	d.sees(".standing:has(button.danger)", "v5")
+	// While window.failing names a route, its calls are answered with the status that is given there.
+	d.does(`const real = fetch; window.failing = {offers: 503};
+		window.fetch = async (url, init) => { const status = failing[url.split("/").at(-1)]; return status ? new Response("", {status}) : real(url, init) }`)
+	d.sys.submit("{kind: Weights, app: shop, weights: {v3: 70, v5: 30}}")
+	d.sees("main", "Some buttons may be missing")
+	d.offers(".standing", "Pause", "Abort")
+	d.screenshot("steering-no-offers")
+
+	d.does(`failing = {requests: 502}`)
+	d.press("Resume")
+	d.sees("dialog[open] .note.warn", "drops the weights")
+	d.screenshot("steering-weights")
+	d.types(kb.Enter)
+	d.sees("dialog[open]", "may or may not have been stored")
+	d.does(`failing = {requests: 429}`)
+	d.types(kb.Enter)
+	d.sees("dialog[open]", "status 429")
+	d.sees("#outcomes .warn", "may or may not have been stored")
+	d.comesToHold(`document.getElementById("confirm-reason").readOnly`)
+	d.does(`failing = {}`)
+	d.types(kb.Enter)
+	d.sees("#toast", "The weights are dropped")
+	d.router.comesTo("shop", "v3=60 v5=40")
 }
 
 func (d dashboardScenes) replayOverARouter() {

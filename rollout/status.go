@@ -284,6 +284,8 @@ type DeadJob struct {
 	History []Attempt `json:"history"`
 	// State is worked out when the job is listed.
 	State JobState `json:"state,omitempty"`
+	// Actions are those of replay and drop that apply to it, and that whoever listed it may send.
+	Actions []Action `json:"actions,omitempty"`
 }
 
 // JobState says what hangs on a dead job.

@@ -76,6 +76,7 @@ var commands = map[string]func(*scene, call){
 	"workloads":   (*scene).workloads,
 	"history":     (*scene).history,
 	"dead":        (*scene).dead,
+	"offers":      (*scene).offers,
 	"stored":      (*scene).stored,
 
 	"lose-queue": func(s *scene, _ call) { s.LoseQueue() },

@@ -25,6 +25,8 @@ type Server struct {
 	Broker *queue.Broker
 	// Rehearse runs the scheduler's decisions on copies.
 	Rehearse func(context.Context, model.Rehearsal) (model.Rehearsed, error)
+	// Offers tries commands on a copy of an app, for some askers.
+	Offers func(context.Context, model.Rehearsal, string, []model.Asker) [][]model.Offer
 	// Gate guards the routes under /v1. A process without the api role has none.
 	Gate *Gate
 	// Metrics holds those of all the process's roles.
@@ -35,6 +37,7 @@ type Server struct {
 	// These count the profiles being taken, and the plans being made.
 	profiling, planning atomic.Int32
 	planMemory          atomic.Int64
+	offerRounds         offerRounds
 	streams             openStreams
 	lastOutages         lastOutages
 	fleet               fleet.Mirror

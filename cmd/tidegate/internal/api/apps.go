@@ -112,13 +112,21 @@ func (s *Server) loadApp(w http.ResponseWriter, r *http.Request) *model.App {
 	case err != nil:
 		unavailable(w, err)
 	case records[0].Err != nil:
-		fail(w, http.StatusInternalServerError, "RecordUnusable", "%v.", records[0].Err)
+		unusable(w, records[0].Err)
 	case !records[0].App.Exists():
-		fail(w, http.StatusNotFound, "UnknownApp", "There is no app %.80q. `tidegate status` lists the apps.", name)
+		unknownApp(w, name)
 	default:
 		return records[0].App
 	}
 	return nil
+}
+
+func unusable(w http.ResponseWriter, err error) {
+	fail(w, http.StatusInternalServerError, "RecordUnusable", "%v.", err)
+}
+
+func unknownApp(w http.ResponseWriter, name string) {
+	fail(w, http.StatusNotFound, "UnknownApp", "There is no app %.80q. `tidegate status` lists the apps.", name)
 }
 
 func (s *Server) app(w http.ResponseWriter, r *http.Request) {

@@ -75,10 +75,25 @@ func (s *Server) judgeJobs(ctx context.Context, jobs []rollout.DeadJob, homes mo
 	return nil
 }
 
+func withActions(job rollout.DeadJob, caller rollout.Caller) rollout.DeadJob {
+	switch {
+	case access.RefuseApp(caller, job.App) != "" || access.RefuseEnvironment(caller, job.App, job.Environment) != "":
+	case job.State == rollout.JobObsolete:
+		job.Actions = []rollout.Action{rollout.ActionDrop}
+	default:
+		job.Actions = []rollout.Action{rollout.ActionReplay, rollout.ActionDrop}
+	}
+	return job
+}
+
 func (s *Server) jobs(w http.ResponseWriter, r *http.Request) {
 	if query := r.URL.Query(); namesValid(w, query) {
 		listing(func(ctx context.Context) ([]rollout.DeadJob, error) {
-			return s.deadJobs(ctx, query)
+			jobs, err := s.deadJobs(ctx, query)
+			for i, job := range jobs {
+				jobs[i] = withActions(job, callerOf(r))
+			}
+			return jobs, err
 		})(w, r)
 	}
 }
@@ -91,7 +106,7 @@ func (s *Server) job(w http.ResponseWriter, r *http.Request) {
 	case i < 0:
 		fail(w, http.StatusNotFound, "UnknownJob", "There is no dead job %.160q. It may have been replayed or dropped; `tidegate jobs list` shows the rest.", r.PathValue("id"))
 	default:
-		reply(w, http.StatusOK, jobs[i])
+		reply(w, http.StatusOK, withActions(jobs[i], callerOf(r)))
 	}
 }
 

@@ -1,151 +1,146 @@
 package api
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
-	"slices"
-	"strconv"
+	"runtime/debug"
+	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/tidegate/tidegate/internal/access"
-	"github.com/tidegate/tidegate/internal/document"
 	"github.com/tidegate/tidegate/internal/model"
-	"github.com/tidegate/tidegate/internal/validate"
-	"github.com/tidegate/tidegate/rollout"
+	"github.com/tidegate/tidegate/internal/problem"
 )
 
-// offer is a Command that would change something if the caller sent it now.
-type offer struct {
-	// Version, Number and Environment name the rollout that it is about, as a status does. For a rollback that is the one to leave.
-	Version     string `json:"version"`
-	Number      int    `json:"number"`
-	Environment string `json:"environment,omitempty"`
-	// Command is pinned, so that it is refused once that run, Ship or gate has been replaced.
-	Command rollout.Command `json:"command"`
-	// Answer is what the scheduler would say.
-	Answer string `json:"answer"`
-	// To names the versions that a rollback goes back to, and Stays the locations in which it has none.
-	To    []string `json:"to,omitempty"`
-	Stays []string `json:"stays,omitempty"`
+// Every open page asks for offers, and the same process may be the leader, so the work is bounded.
+const (
+	maxOfferApps = 4
+	// After maxOfferTime, only aborts are tried.
+	maxOfferTime = 2 * time.Second
+)
+
+// offerRound answers all who asked about an app before it began, from one read of the record.
+type offerRound struct {
+	askers []model.Asker
+	done   chan struct{}
+	// Once it is done, it has each asker's offers, or a way to refuse them all.
+	offers [][]model.Offer
+	refuse func(http.ResponseWriter)
 }
 
-// offers rehearses each command that a person could want, so that the scheduler's own rules say what applies and who may do it.
+// offerRounds runs one round at a time for an app, so that its crowd takes no more than one of the turns.
+type offerRounds struct {
+	mu sync.Mutex
+	// next has an entry for each app that is being worked on. That is nil until someone waits for another round.
+	next  map[string]*offerRound
+	turns chan struct{}
+}
+
 func (s *Server) offers(w http.ResponseWriter, r *http.Request) {
-	app := s.loadApp(w, r)
-	if app == nil {
+	app := r.PathValue("app")
+	if !problem.IsLabel(app) {
+		unknownApp(w, app)
 		return
 	}
-	listing(func(ctx context.Context) ([]offer, error) {
-		wanted := candidates(app)
-		if len(wanted) == 0 || access.RefuseApp(callerOf(r), app.Name) != "" {
-			return []offer{}, nil
-		}
-		rehearsal, err := s.Store.Rehearsal(ctx, []string{app.Name})
-		if err != nil {
-			return nil, err
-		}
-		castCaller(&rehearsal, r, app.Name)
-		return s.thoseThatApply(ctx, rehearsal, wanted)
-	})(w, r)
+	// Someone who may not act on the app is tried with no command.
+	var asker []model.Asker
+	if access.RefuseApp(callerOf(r), app) == "" {
+		asker = append(asker, model.Asker{Actor: actorOf(r), Authority: access.AuthorityOf(callerOf(r), app)})
+	}
+	round, place := s.offerRounds.join(app, asker, func(round *offerRound) { s.findOffers(context.WithoutCancel(r.Context()), app, round) })
+	select {
+	case <-r.Context().Done():
+		return
+	case <-round.done:
+	}
+	if round.refuse != nil {
+		round.refuse(w)
+		return
+	}
+	found := []model.Offer{}
+	if asker != nil {
+		found = append(found, round.offers[place]...)
+	}
+	reply(w, http.StatusOK, found)
 }
 
-// castCaller has a rehearsal's documents, which are about some apps or none, come from a request's caller, now.
-func castCaller(rehearsal *model.Rehearsal, r *http.Request, apps ...string) {
-	rehearsal.Now = time.Now().UTC().Truncate(time.Millisecond)
-	rehearsal.Actor = validate.CleanActor(requestFrom(r, document.Envelope{}).Actor)
-	rehearsal.Authorities = map[string]model.Authority{"": access.AuthorityOf(callerOf(r), "")}
-	for _, app := range apps {
-		rehearsal.Authorities[app] = access.AuthorityOf(callerOf(r), app)
+// join never adds to a round that has begun, which may have read the record before the change that prompted the call.
+func (o *offerRounds) join(app string, askers []model.Asker, run func(*offerRound)) (round *offerRound, place int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.next == nil {
+		o.next, o.turns = map[string]*offerRound{}, make(chan struct{}, maxOfferApps)
+	}
+	round, working := o.next[app]
+	if round == nil {
+		round = &offerRound{done: make(chan struct{})}
+		o.next[app] = round
+	}
+	if !working {
+		go o.work(app, run)
+	}
+	place, round.askers = len(round.askers), append(round.askers, askers...)
+	return round, place
+}
+
+func (o *offerRounds) work(app string, run func(*offerRound)) {
+	for more := true; more; {
+		o.turns <- struct{}{}
+		o.mu.Lock()
+		round := o.next[app]
+		o.next[app] = nil
+		o.mu.Unlock()
+
+		run(round)
+		close(round.done)
+		<-o.turns
+
+		o.mu.Lock()
+		if more = o.next[app] != nil; !more {
+			delete(o.next, app)
+		}
+		o.mu.Unlock()
 	}
 }
 
-func (s *Server) thoseThatApply(ctx context.Context, rehearsal model.Rehearsal, wanted []offer) ([]offer, error) {
-	applying := []offer{}
-	for _, o := range wanted {
-		// A rehearsal changes the record, so each has a copy of its own.
-		records, err := s.Store.Apps(ctx, []string{o.Command.App})
-		if err != nil {
-			return nil, err
-		}
-		rehearsal.Apps[o.Command.App], rehearsal.Documents = records[0], []rollout.Document{{Command: &o.Command}}
-		rehearsed, err := s.Rehearse(ctx, rehearsal)
-		if err != nil {
-			return nil, err
-		}
-		answer := rehearsed.Outcomes[0].Answer
-		if answer.Verdict != rollout.RequestAccepted || answer.Reason == "NothingToDo" {
-			continue
-		}
-		if o.Answer = answer.Message; o.Command.Action == rollout.ActionRollback {
-			o.To, o.Stays = wayBack(records[0].App.Line(o.Environment), o.Number)
-		}
-		applying = append(applying, o)
-	}
-	return applying, nil
-}
-
-// candidates lists the commands for an app's waiting Ships, its advancing runs, and the runs that completed last somewhere.
-func candidates(app *model.App) (all []offer) {
-	add := func(version string, number int, environment string, commands ...rollout.Command) {
-		for _, c := range commands {
-			c.App, c.Number, c.Environment = app.Name, number, environment
-			if number == 0 || len(app.Environments()) > 1 {
-				c.Environment = cmp.Or(environment, rollout.DefaultEnvironment)
+func (s *Server) findOffers(ctx context.Context, app string, round *offerRound) {
+	// This runs outside the HTTP server, which would survive a panic.
+	defer func() {
+		if cause := recover(); cause != nil {
+			zerolog.Ctx(ctx).Error().Str("app", app).Bytes("stack", debug.Stack()).Msgf("a decision failed in an offer: %v", cause)
+			round.refuse = func(w http.ResponseWriter) {
+				unusable(w, fmt.Errorf("trying a command for %s crashed: report this as a bug in Tidegate", app))
 			}
-			if c.Action != rollout.ActionRollback {
-				c.Version = version
-			}
-			all = append(all, offer{Version: version, Number: number, Environment: environment, Command: c})
 		}
-	}
-	for _, ship := range app.Ships {
-		if ship.Waiting() {
-			add(ship.Version, 0, ship.Leg().Environment, rollout.Command{Action: rollout.ActionApprove, Ship: ship.Number}, rollout.Command{Action: rollout.ActionAbort, Ship: ship.Number})
+	}()
+	memory := planMemory{all: &s.planMemory}
+	defer memory.release()
+	rehearsal, err := s.Store.RehearsalWithin(ctx, []string{app}, func(size int) error {
+		// Plans make room for offers, and never keep an abort from being offered.
+		if err := memory.charge(size); !errors.Is(err, errPlansBusy) {
+			return err
 		}
-	}
-	for _, v := range app.Versions {
-		if commands := commandsFor(app, v); commands != nil {
-			add(v.Name, v.Number, v.Environment, commands...)
-		}
-	}
-	return all
-}
-
-func commandsFor(app *model.App, v *model.Version) (commands []rollout.Command) {
-	switch {
-	case v.Standing.Phase == rollout.PhaseCompleted && completedLastIn(app.Line(v.Environment), v.Number) != nil:
-		return []rollout.Command{{Action: rollout.ActionRollback}}
-	case !v.Advancing():
 		return nil
-	case v.Stage == model.StageApprove:
-		commands = append(commands, rollout.Command{Action: rollout.ActionApprove, Wave: v.Wave + 1, Step: strconv.Itoa(v.Step + 1)})
-	}
-	// A failure has stopped it for good, so a pause would be accepted and mean nothing.
-	if v.FailurePause == nil {
-		commands = append(commands, rollout.Command{Action: rollout.ActionResume}, rollout.Command{Action: rollout.ActionPause})
-	}
-	return append(commands, rollout.Command{Action: rollout.ActionAbort})
-}
-
-func completedLastIn(line *model.App, number int) (locations []string) {
-	for location, site := range line.Sites {
-		if m := site.LastCompleted(); m != nil && m.Number == number {
-			locations = append(locations, location)
+	})
+	switch record := rehearsal.Apps[app]; {
+	case errors.Is(err, errPlanTooLarge):
+		round.refuse = func(w http.ResponseWriter) {
+			unusable(w, fmt.Errorf("the records of %s and of the apps that its Ships need take over %d MiB: send commands with the command line", app, maxPlanMemory>>20))
 		}
+	case err != nil:
+		round.refuse = func(w http.ResponseWriter) { unavailable(w, err) }
+	case record.Err != nil:
+		round.refuse = func(w http.ResponseWriter) { unusable(w, record.Err) }
+	case !record.App.Exists():
+		round.refuse = func(w http.ResponseWriter) { unknownApp(w, app) }
+	case len(round.askers) > 0:
+		ctx, cancel := context.WithTimeout(ctx, maxOfferTime)
+		defer cancel()
+		rehearsal.Now = time.Now().UTC()
+		round.offers = s.Offers(ctx, rehearsal, app, round.askers)
 	}
-	slices.Sort(locations)
-	return locations
-}
-
-// wayBack reads a line in which the rollback of a run has just begun.
-func wayBack(line *model.App, left int) (to, stays []string) {
-	stays = completedLastIn(line, left)
-	for _, v := range line.Versions {
-		if v.Restores == left && v.Advancing() {
-			to = append(to, v.Name)
-			stays = slices.DeleteFunc(stays, func(location string) bool { return slices.Contains(line.Specs[v.Number].Plan.Locations, location) })
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(to))), stays
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/tidegate/tidegate/internal/access"
 	"github.com/tidegate/tidegate/internal/document"
+	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/validate"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -97,6 +99,20 @@ func (s *Server) plan(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	reply(w, http.StatusOK, rehearsed)
+}
+
+// castCaller has a rehearsal's documents, which are about some apps or none, come from a request's caller, now.
+func castCaller(rehearsal *model.Rehearsal, r *http.Request, apps ...string) {
+	rehearsal.Now, rehearsal.Actor = time.Now().UTC().Truncate(time.Millisecond), actorOf(r)
+	rehearsal.Authorities = map[string]model.Authority{"": access.AuthorityOf(callerOf(r), "")}
+	for _, app := range apps {
+		rehearsal.Authorities[app] = access.AuthorityOf(callerOf(r), app)
+	}
+}
+
+// actorOf is the name that a scheduler would know a request's caller by.
+func actorOf(r *http.Request) string {
+	return validate.CleanActor(requestFrom(r, document.Envelope{}).Actor)
 }
 
 func tooMuchToPlan(w http.ResponseWriter, cause error) {

@@ -192,7 +192,7 @@ func (n *Node) warn(warnings []string) {
 func (n *Node) serveHTTP(listener net.Listener) {
 	stopping := make(chan struct{})
 	handler := (&api.Server{
-		Store: n.store, Gate: n.gate, Broker: n.broker, Rehearse: scheduler.Rehearse, Metrics: n.metrics, Stopping: stopping,
+		Store: n.store, Gate: n.gate, Broker: n.broker, Rehearse: scheduler.Rehearse, Offers: scheduler.Offers, Metrics: n.metrics, Stopping: stopping,
 	}).Handler(n.options.has(roleAPI))
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: time.Minute}
 	server.MaxHeaderBytes, server.ErrorLog = maxHeaderBytes, stdlog.New(serverErrors{n.log}, "", 0)

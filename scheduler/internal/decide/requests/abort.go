@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidegate/tidegate/internal/core"
 	"github.com/tidegate/tidegate/internal/core/jobs"
@@ -39,6 +40,9 @@ func abort(c command) *answer {
 			jobs.Replay(site, work, c.app.Now)
 		}
 		message = fmt.Sprintf("%s is already being rolled back%s.", run.Name, c.inLocation())
+		if run.Restores != 0 {
+			message = fmt.Sprintf("The rollback to %s is already being cancelled%s.", run.Name, c.inLocation())
+		}
 	}
 	for site, m := range run.Leaving().Where(core.In(c.Location)) {
 		if c.Force && m.Routed {
@@ -60,22 +64,39 @@ func runToAbort(c command) *model.Version {
 	return cmp.Or(unfinished(c.app.App, func(v *model.Version) bool { return meant(v) && v.Restores == 0 }), unfinished(c.app.App, meant))
 }
 
+// trafficAfterAbort says where a run's traffic goes once the command has aborted it. The sentence for the usual case is back.
+func trafficAfterAbort(c command, run core.Run, back string) string {
+	sites := run.Everywhere().Where(core.In(c.Location))
+	if run.Restores != 0 {
+		left := cmp.Or(c.app.Version(run.Restores), &model.Version{Name: "The version that it was to leave"})
+		return fmt.Sprintf("Cancelling the rollback to %s in %s. %s stays, and gets back any traffic that %[1]s was given.", run.Name, say.Where(sites), left.Name)
+	}
+	alone := sites.Where(routes.ServesAlone)
+	stays := fmt.Sprintf("%s stays on the router of %s, where no other version served before it.", run.Name, say.Where(alone))
+	switch len(alone.Locations()) {
+	case 0:
+		return back
+	case len(sites.Locations()):
+		return stays
+	}
+	return stays + " Taking its traffic back everywhere else."
+}
+
 func abortEverywhere(c command, run core.Run) string {
+	var messages []string
 	for other := range c.app.Runs() {
 		// One rollback is several runs if its locations had different versions before.
 		sameRollback := other.Advancing() && other.Restores != 0 && other.RequestID == run.RequestID && c.Location == "" && c.Version == ""
 		if other == run || sameRollback {
+			messages = append(messages, trafficAfterAbort(c, other, fmt.Sprintf("Taking all traffic back from %s.", other.Name)))
 			c.app.Abort(other, model.Standing{Phase: rollout.PhaseRolledBack, Reason: "Aborted", Message: c.doneBy("Aborted")})
 		}
 	}
-	return fmt.Sprintf("Taking all traffic back from %s.", run.Name)
+	return strings.Join(messages, " ")
 }
 
 func abortIn(c command, run core.Run, site *model.Site) string {
-	m, message := site.Member(run.Number), fmt.Sprintf("Taking the traffic in %s back from %s.", site.Location, run.Name)
-	if routes.ServesAlone(site, m) {
-		message = fmt.Sprintf("%s stays on the router of %s, where no other version served before it.", run.Name, site.Location)
-	}
+	m, message := site.Member(run.Number), trafficAfterAbort(c, run, fmt.Sprintf("Taking the traffic in %s back from %s.", site.Location, run.Name))
 	machine.AbortIn(run, site)
 	if m.Wave != run.Wave || run.Stage == model.StageWeights || run.CurrentWave().Exist() {
 		return message + " Its other locations stay in the rollout."

@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidegate/tidegate/internal/core"
 	"github.com/tidegate/tidegate/internal/core/jobs"
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/status"
 	"github.com/tidegate/tidegate/internal/status/say"
+	"github.com/tidegate/tidegate/rollout"
 )
 
 var noSuchJob = unchanged(nil, "there is no such dead job. It may have been replayed or dropped already.")
@@ -45,10 +48,22 @@ func replay(c command) *answer {
 func drop(c command) *answer {
 	for _, site := range c.app.Sites {
 		if jobs.ClearDead(site, c.Job) {
-			wanted := slices.ContainsFunc(site.Works(), func(work *model.Work) bool { return work.DeadID == c.Job })
-			return accept(nil, "Dropped", "Dropped %s.%s", c.Job, say.If(wanted,
-				fmt.Sprintf(" Its change is still wanted in %s: abort the rollout, send a newer one, or run `tidegate jobs replay --app %s`.", site.Location, c.app.Name)))
+			return accept(nil, "Dropped", "Dropped %s.%s", c.Job, afterDrop(c, site))
 		}
 	}
 	return noSuchJob
+}
+
+// afterDrop says what is left of a dropped job's work, and what can be done about it.
+func afterDrop(c command, site *model.Site) string {
+	replay := fmt.Sprintf("run `tidegate jobs replay --app %s`.", c.app.Name)
+	switch state := status.JobState(c.app.App.App, rollout.DeadJob{ID: c.Job, Location: site.Location}); {
+	case state == rollout.JobObsolete:
+		return ""
+	case state == rollout.JobRetrying:
+		return fmt.Sprintf(" It takes traffic back in %s, so it is still being tried: mend the cause.", site.Location)
+	case !site.Want.TakeBack && c.app.AnyRun(func(run core.Run) bool { return run.Advancing() && run.Restores == 0 && site.Member(run.Number) != nil }):
+		return fmt.Sprintf(" Its change is still wanted in %s: abort the rollout, send a newer one, or %s", site.Location, replay)
+	}
+	return fmt.Sprintf(" Its work in %s stays undone until you %s", site.Location, replay)
 }

@@ -24,6 +24,8 @@ func steer(c command) *answer {
 		return resumeWeights(c, v)
 	case v == nil:
 		return c.nothingUnfinished()
+	case !v.Advancing() && v.Restores != 0:
+		return unchanged(v, "the rollback to %s is being cancelled, and nothing holds that up.", v.Name)
 	case !v.Advancing():
 		return unchanged(v, "%s is being rolled back, and nothing holds that up.", v.Name)
 	case c.Action == rollout.ActionPause:

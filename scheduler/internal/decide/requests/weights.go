@@ -107,6 +107,9 @@ func pauseWeights(c command, v *model.Version) *answer {
 	if c.app.Weights == nil {
 		return unchanged(v, "no traffic is moving.")
 	}
+	if c.app.Weights.Paused {
+		return unchanged(v, "the move to %s is already paused.", say.Goals(c.app.App))
+	}
 	c.app.Weights.Paused = true
 	return accept(v, "Paused", "Paused the move to %s.", say.Goals(c.app.App))
 }

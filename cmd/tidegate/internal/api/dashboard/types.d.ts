@@ -216,6 +216,7 @@ interface DeadJob {
   error: string;
   diedAt: string;
   state?: string;
+  actions?: string[];
 }
 
 interface RolloutEvent {
@@ -245,6 +246,7 @@ interface Rehearsed {
   answer: string;
   to?: string[];
   stays?: string[];
+  weights?: "paused" | "resumed" | "dropped";
 }
 
 interface Command {
@@ -270,8 +272,6 @@ interface Offer {
   effect: string;
   /** What it does, or leaves undone, that its name does not suggest. */
   warning?: string;
-  /** Stands in for an answer of success that would mislead here. */
-  done?: string;
   command: Command;
 }
 

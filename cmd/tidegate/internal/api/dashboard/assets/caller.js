@@ -25,12 +25,6 @@ export function callerName() {
   return caller?.name;
 }
 
-/** Whether the caller is at least a deployer of an app there, which is all that its jobs need. @param {string} app @param {string} environment */
-export function mayAct(app, environment = "default") {
-  return caller?.rights.some(({ role, apps, environments }) =>
-    role !== "viewer" && (apps?.includes(app) ?? role !== "deployer") && (environments?.includes(environment) ?? true)) ?? false;
-}
-
 /** @returns {Child} */
 export function callerLabel() {
   if (!caller) return "";

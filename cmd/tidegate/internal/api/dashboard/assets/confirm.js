@@ -13,7 +13,8 @@ const reason = byId("confirm-reason", HTMLInputElement);
 const problem = byId("confirm-error", HTMLElement);
 const button = byId("confirm-send", HTMLButtonElement);
 const cancel = byId("confirm-cancel", HTMLButtonElement);
-/** @type {{offer: Offer, id: string, sending: boolean} | undefined} */
+/** One is in doubt once a try may have been stored. @typedef {{offer: Offer, id: string, sending: boolean, inDoubt: boolean}} Asked */
+/** @type {Asked | undefined} */
 let asked;
 /** Counts sign-outs, so that an answer is never shown to the next person. */
 let sitting = 0;
@@ -25,7 +26,7 @@ function newId() {
 
 /** @param {Offer} offer */
 export function confirm(offer) {
-  asked = { offer, id: newId(), sending: false };
+  asked = { offer, id: newId(), sending: false, inDoubt: false };
   render(question, offer.question);
   render(effect, [offer.warning && note("warn", offer.warning), h("p", prose(offer.effect))]);
   render(problem, "");
@@ -39,8 +40,19 @@ export function confirm(offer) {
   dialog.showModal();
 }
 
-/** A command that is on its way goes on, and its outcome is shown on the page. */
+/** @param {Offer} offer */
+function subjectOf(offer) {
+  return offer.question.slice(0, -1);
+}
+
+/** @param {Asked} request @param {string} message @param {boolean} waits */
+function leaveNotice({ offer, id }, message, waits) {
+  post({ id, app: offer.command.app, subject: subjectOf(offer), tone: waits ? "warn" : "bad", message, waits, command: JSON.stringify(offer.command) });
+}
+
+/** A command that is on its way goes on, and its outcome is shown on the page, also after a reload. */
 export function closeDialog() {
+  if (asked?.sending) leaveNotice(asked, `Sent at ${clock(new Date())}, with no answer yet.`, true);
   asked = undefined;
   dialog.close();
   for (const part of [question, effect, problem, button]) render(part, "");
@@ -53,10 +65,13 @@ export function forgetCommands() {
   forgetOutcomes();
 }
 
+/** By HTTP status. @type {Record<number, "final" | "forbidden">} */
+const refusals = { 403: "forbidden", 422: "final" };
+
 /**
- * What came of one try. A final one would come again. One that is unsure may have been stored.
+ * What came of one try. A final one is the scheduler's answer. One that is forbidden may not have reached it, and one that is unsure may have been stored.
  * @param {Command} command @param {string} id
- * @returns {Promise<{result: "done" | "queued" | "final" | "unsent" | "unsure", message: string}>}
+ * @returns {Promise<{result: "done" | "queued" | "final" | "forbidden" | "unsent" | "unsure", message: string}>}
  */
 async function attempt(command, id) {
   try {
@@ -64,16 +79,18 @@ async function attempt(command, id) {
     if (answer.verdict === "queued") return { result: "queued", message: "Waiting for a scheduler to answer. The request is stored, and need not be sent again." };
     return { result: answer.reason === "NothingToDo" ? "final" : "done", message: forPage(answer.message) };
   } catch (error) {
-    if (error instanceof Refusal && error.status < 500) return { result: [403, 422].includes(error.status) ? "final" : "unsent", message: causeOf(error) };
+    if (error instanceof Refusal && error.status < 500) return { result: refusals[error.status] ?? "unsent", message: causeOf(error) };
     return { result: "unsure", message: `${causeOf(error)} This may or may not have been stored. It is safe to try again.` };
   }
 }
 
-/** @param {NonNullable<typeof asked>} request */
+/** @param {Asked} request */
 async function submit(request) {
   const { offer, id } = request;
   const sentIn = sitting;
   request.sending = true;
+  // A second try is safe only as the same document under the same id.
+  reason.readOnly = true;
   button.ariaDisabled = "true";
   render(problem, h("p.muted", "Waiting for the answer…"));
   render(cancel, "Close");
@@ -82,14 +99,13 @@ async function submit(request) {
   if (sentIn !== sitting) return;
   const shown = asked === request && dialog.open;
   const waits = result === "queued" || result === "unsure";
-  dismiss(id);
-  if (result === "done" || result === "final") settle(offer.command);
-  const subject = offer.question.slice(0, -1);
-  if (result === "done") announce(`${subject}: ${offer.done ?? message}`);
-  else if (waits || !shown) {
-    const lasting = result === "unsure" ? `At ${clock(new Date())}, ${inThePast(message)}` : message;
-    post({ id, app: offer.command.app, subject, tone: waits ? "warn" : "bad", message: lasting, waits, command: JSON.stringify(offer.command) });
-  }
+  const answered = result === "done" || result === "final";
+  // A try that was turned away says nothing of an earlier one, whose notice stays.
+  if (answered || !request.inDoubt) dismiss(id);
+  if (answered) settle(offer.command);
+  if (result === "done") announce(`${subjectOf(offer)}: ${message}`);
+  else if (waits || (!shown && (answered || !request.inDoubt))) leaveNotice(request, result === "unsure" ? `At ${clock(new Date())}, ${inThePast(message)}` : message, waits);
+  request.inDoubt ||= waits;
   if (!shown) return;
   if (result === "done" || result === "queued") {
     closeDialog();
@@ -97,9 +113,8 @@ async function submit(request) {
   }
   render(problem, note("bad", message));
   button.ariaDisabled = null;
-  button.hidden = result === "final";
-  // A second try is safe only as the same document under the same id.
-  reason.readOnly ||= result !== "unsent";
+  button.hidden = result === "final" || result === "forbidden";
+  reason.readOnly = button.hidden || request.inDoubt;
   if (button.hidden) cancel.focus();
 }
 
