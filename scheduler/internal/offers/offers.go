@@ -64,24 +64,30 @@ func try(app *core.App, o model.Offer, asker model.Asker) (_ model.Offer, applie
 		return o, false
 	}
 	line := record.View(o.Environment)
-	if after := weightsOf(line); after != before {
-		o.Weights = after
-	}
+	o.Weights = before.becoming(weightsOf(line))
 	if o.Answer = answer.Data.Message; o.Command.Action == rollout.ActionRollback {
 		o.To, o.Stays = wayBack(line.App, o.Number)
 	}
 	return o, true
 }
 
-// weightsOf says how a line's weights stand, in the word for a command that leaves them so.
-func weightsOf(line *core.App) string {
+// handSet is how a line's weights stand. They may hold traffic after their request has gone.
+type handSet struct{ requested, paused, holding bool }
+
+func weightsOf(line *core.App) handSet {
+	return handSet{line.Weights != nil, line.Weights != nil && line.Weights.Paused, len(weights.HeldSites(line)) > 0}
+}
+
+func (before handSet) becoming(after handSet) string {
 	switch {
-	case line.Weights != nil && line.Weights.Paused:
+	case before.requested && !after.requested, !after.requested && before.holding && !after.holding:
+		return "dropped"
+	case before.paused == after.paused:
+		return ""
+	case after.paused:
 		return "paused"
-	case line.Weights != nil || len(weights.HeldSites(line)) > 0:
-		return "resumed"
 	}
-	return "dropped"
+	return "resumed"
 }
 
 // wayBack reads a line in which the rollback of a run has just begun.
