@@ -183,7 +183,7 @@ func cpuTime() time.Duration {
 // BenchmarkOffers has some people ask at once about an app in 1,000 locations, whose rollouts are near the limit of size.
 func BenchmarkOffers(b *testing.B) {
 	o := newOffering(b)
-	size := o.store("shop", 1000, 16, "v1", "v2", "v3", "v4", "v5", "v6", "v7")
+	size := o.store("shop", 1000, 16, "v1", "v2", "v3", "v4")
 	for _, people := range []int{1, 20} {
 		var secrets []string
 		for i := range people {
