@@ -66,7 +66,7 @@ func TestARestoreBringsBackEveryTypeAndNothingLive(t *testing.T) {
 	same(t, "unconfirmed", testenv.Must(to.Unconfirmed(ctx)), true)
 	same(t, "confirmed, twice", []bool{testenv.Must(to.Confirm(ctx)), testenv.Must(to.Confirm(ctx))}, []bool{true, false})
 
-	from.do("DEL", keyLease)
+	from.do("DEL", keyLease, keyStamps)
 	from.do("SET", "another program's", "to")
 	same(t, "digest", to.digest(), from.digest())
 	same(t, "expiry", to.redis.PExpireTime(ctx, prefix+"new:bytes").Val().Milliseconds(), expiry)

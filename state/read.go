@@ -47,6 +47,23 @@ func (s *Store) Batches(ctx context.Context, names []string) (batches [][]string
 
 // Apps reads the records of some apps, in order. An app that does not exist has a record with no versions.
 func (s *Store) Apps(ctx context.Context, names []string) ([]model.Loaded, error) {
+	return s.records(ctx, names, decodeField)
+}
+
+// Outlines is Apps without history, trails and manifests, which a list of all apps has no time for.
+func (s *Store) Outlines(ctx context.Context, names []string) ([]model.Loaded, error) {
+	return s.records(ctx, names, func(app *model.App, field string, value []byte) error {
+		unwanted := field == fieldHistory || strings.HasPrefix(field, fieldTrail) || strings.HasPrefix(field, fieldShip)
+		if unwanted && json.Valid(value) {
+			return nil
+		}
+		return decodeField(app, field, value)
+	})
+}
+
+type fieldDecoder func(app *model.App, field string, value []byte) error
+
+func (s *Store) records(ctx context.Context, names []string, decode fieldDecoder) ([]model.Loaded, error) {
 	pipe := s.redis.Pipeline()
 	replies := make([]*redis.MapStringStringCmd, len(names))
 	for i, name := range names {
@@ -59,7 +76,7 @@ func (s *Store) Apps(ctx context.Context, names []string) ([]model.Loaded, error
 	for i, name := range names {
 		switch fields, err := replies[i].Result(); {
 		case err == nil:
-			loaded[i].App, loaded[i].Err = decodeApp(name, fields)
+			loaded[i].App, loaded[i].Err = decodeApp(name, fields, decode)
 		case redis.HasErrorPrefix(err, "WRONGTYPE"):
 			loaded[i].Err = fmt.Errorf("the record of %s is unreadable: %w", name, err)
 		default:
@@ -69,19 +86,22 @@ func (s *Store) Apps(ctx context.Context, names []string) ([]model.Loaded, error
 	return loaded, nil
 }
 
-func decodeApp(name string, fields map[string]string) (*model.App, error) {
-	// The format comes first: a newer record is not damaged, however little of it can be read.
-	var header struct {
-		Format int `json:"format"`
-	}
-	if json.Unmarshal([]byte(fields[fieldHeader]), &header) == nil && header.Format > model.Format {
-		return nil, checkFormat(header.Format)
-	}
+func decodeApp(name string, fields map[string]string, decode fieldDecoder) (*model.App, error) {
 	app := model.NewApp(name)
 	for field, value := range fields {
-		if err := decodeField(app, field, []byte(value)); err != nil {
+		if err := decode(app, field, []byte(value)); err != nil {
+			// A newer record is not damaged, however little of it can be read.
+			var header struct {
+				Format int `json:"format"`
+			}
+			if json.Unmarshal([]byte(fields[fieldHeader]), &header) == nil && header.Format > model.Format {
+				return nil, checkFormat(header.Format)
+			}
 			return nil, fmt.Errorf("field %s of the record of %s is unreadable: %w", field, name, err)
 		}
+	}
+	if app.Format > model.Format {
+		return nil, checkFormat(app.Format)
 	}
 	return app, nil
 }

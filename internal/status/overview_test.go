@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -131,5 +132,18 @@ func TestAShipNeedsAPersonIfWhatItWaitsForWillNotCome(t *testing.T) {
 		if got := strings.TrimSpace(fmt.Sprint(found.State, " ", found.Message)); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
+	}
+}
+
+func TestATrimmedRecordGivesTheSameOverview(t *testing.T) {
+	app, facts := divided()
+	for i, phase := range []rollout.Phase{rollout.PhaseCompleted, rollout.PhaseRolledBack} {
+		app.Versions = append(app.Versions, &model.Version{Number: i + 2, Name: fmt.Sprint("v", i+2), Environment: "staging", Stage: model.StageEnded, Standing: model.Standing{Phase: phase}})
+		app.Specs[i+2] = &model.Spec{Plan: rollout.Plan{Locations: []string{"a"}, Waves: []rollout.Wave{{Locations: []string{"a"}}}}}
+	}
+	want := Overview(app, facts)
+	Trim(app)
+	if got := Overview(app, facts); !reflect.DeepEqual(got, want) || app.Specs[2].Plan.Waves != nil {
+		t.Errorf("got %+v, want %+v; an old plan has the waves %v", got, want, app.Specs[2].Plan.Waves)
 	}
 }

@@ -131,9 +131,8 @@ func (c Changes) Outdate(row *Row) bool {
 		slices.ContainsFunc(row.locations, func(location string) bool { return c.in[location] })
 }
 
-// Trim drops from a record what no row needs, so that those of all apps fit in memory.
+// Trim drops from the outline of a record what no row needs, so that those of all apps fit in memory.
 func Trim(app *model.App) {
-	app.History, app.Trails, app.Manifests = nil, nil, nil
 	newest := map[string]*model.Version{}
 	for _, v := range app.Versions {
 		newest[v.Environment] = v
@@ -145,8 +144,9 @@ func Trim(app *model.App) {
 		}
 	}
 	for _, site := range app.Sites {
+		site.Owned = nil
 		for _, m := range site.Members {
-			needed[m.Number] = true
+			needed[m.Number], m.Checks = true, nil
 		}
 	}
 	for number, spec := range app.Specs {

@@ -31,9 +31,9 @@ func (s *Server) apps(w http.ResponseWriter, r *http.Request) {
 		badParameter(w, "brief: write true or false, not %.80q.", r.URL.Query().Get("brief"))
 		return
 	}
-	statusOfApp := status.App
+	read, statusOfApp := s.Store.Apps, status.App
 	if brief {
-		statusOfApp = status.Brief
+		read, statusOfApp = s.Store.Outlines, status.Brief
 	}
 	// Each status is sent as it is made, so that a large fleet is never in memory at once.
 	w.Header().Set("Content-Type", "application/json")
@@ -51,7 +51,7 @@ func (s *Server) apps(w http.ResponseWriter, r *http.Request) {
 		encoded, _ := json.Marshal(app) // It holds nothing that JSON cannot.
 		fmt.Fprintf(w, "%s%s", separator, encoded)
 	}
-	err = s.eachApp(r.Context(),
+	err = s.eachApp(r.Context(), read,
 		func(app *model.App, facts status.Facts) { send(statusOfApp(app, facts)) },
 		func(name string, err error) { send(status.Unreadable(name, err)) })
 	switch {
@@ -67,7 +67,9 @@ func (s *Server) apps(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) eachApp(ctx context.Context, each func(*model.App, status.Facts), unreadable func(name string, err error)) error {
+type recordReader func(ctx context.Context, names []string) ([]model.Loaded, error)
+
+func (s *Server) eachApp(ctx context.Context, read recordReader, each func(*model.App, status.Facts), unreadable func(name string, err error)) error {
 	names, err := s.Store.AppNames(ctx)
 	if err != nil {
 		return err
@@ -81,7 +83,7 @@ func (s *Server) eachApp(ctx context.Context, each func(*model.App, status.Facts
 		return err
 	}
 	for _, chunk := range batches {
-		records, err := s.records(ctx, chunk, facts.Homes)
+		records, err := regrouped(ctx, read, chunk, facts.Homes)
 		if err != nil {
 			return err
 		}

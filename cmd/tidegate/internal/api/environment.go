@@ -43,7 +43,11 @@ func (s *Server) homes(ctx context.Context) (model.Homes, error) {
 
 // records reads some apps, each with its sites in the environments that their locations are in now.
 func (s *Server) records(ctx context.Context, names []string, homes model.Homes) ([]model.Loaded, error) {
-	records, err := s.Store.Apps(ctx, names)
+	return regrouped(ctx, s.Store.Apps, names, homes)
+}
+
+func regrouped(ctx context.Context, read recordReader, names []string, homes model.Homes) ([]model.Loaded, error) {
+	records, err := read(ctx, names)
 	for _, record := range records {
 		if record.Err == nil {
 			record.App.Regroup(homes)

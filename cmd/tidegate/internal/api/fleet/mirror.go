@@ -135,7 +135,7 @@ func (m *Mirror) load(ctx context.Context, store *state.Store, stamps map[string
 		return err
 	}
 	for _, batch := range batches {
-		records, err := store.Apps(ctx, batch)
+		records, err := store.Outlines(ctx, batch)
 		if err != nil {
 			return err
 		}
