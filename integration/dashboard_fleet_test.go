@@ -93,7 +93,7 @@ func (f fleetScenes) tellDeadJobsApart() {
 	f.screenshot("dead-jobs")
 	f.sys.run("jobs", "list").exits(0, "Obsolete", "Retrying")
 	f.command("Drop", "goes on being tried", "")
-	f.sees("#toast", "shop", "goes on being tried")
+	f.sees("#toast", "shop", "still being tried")
 	f.router.refusal.Store(0)
 	f.sys.await("shop", "v2", rollout.PhaseRolledBack, "")
 }
