@@ -143,6 +143,14 @@ func (d dashboardScenes) goBack() {
 func (d dashboardScenes) dropWeightsOverABadLine() {
 	d.does(`location.hash = "#/apps/shop"`)
 	d.sees(".standing:has(button.danger)", "v5")
+	d.sys.run("pause", "shop").exits(0)
+	d.press("Resume")
+	d.sys.submit("{kind: Weights, app: shop, weights: {v3: 80, v5: 20}}")
+	d.sees("dialog[open] .note.bad", "has changed while the dialog was open", "drops the weights")
+	d.offers("dialog[open]", "Close")
+	d.types(kb.Escape)
+	d.sys.run("resume", "shop").exits(0)
+	d.offers(".standing", "Pause", "Abort")
 	// While window.failing names a route, its calls are answered with the status that is given there.
 	d.does(`const real = fetch; window.failing = {offers: 503};
 		window.fetch = async (url, init) => { const status = failing[url.split("/").at(-1)]; return status ? new Response("", {status}) : real(url, init) }`)

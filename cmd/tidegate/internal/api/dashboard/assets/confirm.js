@@ -40,6 +40,18 @@ export function confirm(offer) {
   dialog.showModal();
 }
 
+/** The same command can come to do more than the open dialog says, as when weights are set by hand meanwhile. @param {Offer[]} drawn */
+export function withdrawIfOutdated(drawn) {
+  if (!asked || asked.sending || asked.inDoubt || button.hidden) return;
+  const { command, warning } = asked.offer;
+  const now = drawn.find((offer) => JSON.stringify(offer.command) === JSON.stringify(command));
+  if (!now?.warning || now.warning === warning) return;
+  render(problem, note("bad", `Nothing was sent, since this has changed while the dialog was open. ${now.warning}`));
+  render(cancel, "Close");
+  button.hidden = true;
+  cancel.focus();
+}
+
 /** @param {Offer} offer */
 function subjectOf(offer) {
   return offer.question.slice(0, -1);

@@ -4,7 +4,7 @@ import { addressedPage, addressedSearch, keepPlace, keptScroll } from "./address
 import { heldToken, Refusal, setToken, signOut } from "./api.js";
 import { appPage } from "./app.js";
 import { callerLabel, forgetCaller, learnCaller } from "./caller.js";
-import { closeDialog, confirm, forgetCommands } from "./confirm.js";
+import { closeDialog, confirm, forgetCommands, withdrawIfOutdated } from "./confirm.js";
 import { byId, h, render } from "./dom.js";
 import { fleetPage } from "./fleet.js";
 import { historyPage } from "./history.js";
@@ -60,6 +60,7 @@ function draw() {
     return;
   }
   const drawn = tryToRender(() => (view ? view(live?.events, search) : h("p.empty", readError ? "This page has not been read yet." : "Loading…")));
+  withdrawIfOutdated([...main.querySelectorAll("button")].flatMap(({ dataset }) => (dataset.offer ? [JSON.parse(dataset.offer)] : [])));
   if (!drawn) showConnection("Out of date", "bad", "Tidegate's last answer cannot be shown, so this page is out of date. If that lasts, reload it.");
   else if (readError) showConnection("Disconnected", "bad", `Disconnected. ${causeOf(readError)}${live.readAt ? ` This page is as of ${clock(live.readAt)}.` : ""} Trying again…`);
   else if (!live.fresh) showConnection("Connecting", "", "");
