@@ -17,6 +17,8 @@ type Offer struct {
 	Stays []string `json:"stays,omitempty"`
 	// Weights is "paused", "resumed" or "dropped", if it does that to weights that were set by hand.
 	Weights string `json:"weights,omitempty"`
+	// Held says what would still keep the rollout from going on after a resume or an approval.
+	Held string `json:"held,omitempty"`
 }
 
 // Asker is someone who wants to know what they could do to an app.

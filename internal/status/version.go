@@ -10,6 +10,7 @@ import (
 	"github.com/tidegate/tidegate/internal/core/evidence"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/plan"
+	"github.com/tidegate/tidegate/internal/status/say"
 	"github.com/tidegate/tidegate/internal/traffic"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -61,7 +62,7 @@ func (p snapshot) message(v *model.Version) string {
 // which may no longer be true, so that one is reworded.
 func storedMessage(app *model.App, v *model.Version) string {
 	if v.Standing.Phase != rollout.PhaseCompleted || !strings.HasPrefix(v.Standing.Message, v.Name+" has all the traffic") {
-		return v.Standing.Message
+		return say.AdvisedNow(app, v)
 	}
 	locations := app.Specs[v.Number].Plan.Locations
 	return v.Name + " was rolled out to " + list(locations, len(locations)) + "."

@@ -2,6 +2,7 @@ package say
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/tidegate/tidegate/internal/core"
 	"github.com/tidegate/tidegate/internal/core/capacity"
@@ -70,7 +71,27 @@ func RolledBack(run, rollback core.Run, locations []string) model.Standing {
 
 // whatNext is the advice for a run that was rolled back. Only the newest version can be retried.
 func whatNext(run core.Run) string {
-	return If(run.Restores == 0 && run.App.NewestSubmitted().Name == run.Name, " Roll out a fix, or run `tidegate retry "+run.App.Args()+"`.")
+	return If(run.Restores == 0 && run.App.NewestSubmitted().Name == run.Name, retryAdvice(run.App.Name, run.Version))
+}
+
+const retryLead = " Roll out a fix, or run `tidegate retry "
+
+// retryAdvice names the version, since it may be read when a bare retry would start another.
+func retryAdvice(app string, v *model.Version) string {
+	return retryLead + app + EnvFlag(v.Environment) + " --version " + v.Name + "`."
+}
+
+// AdvisedNow returns a run's stored message with the advice to retry as it holds today: none once another run has been submitted.
+func AdvisedNow(app *model.App, v *model.Version) string {
+	message := v.Standing.Message
+	i := strings.LastIndex(message, retryLead)
+	if i < 0 || v.Standing.Phase != rollout.PhaseRolledBack || !strings.HasSuffix(message, "`.") {
+		return message
+	}
+	later := app.Newest(func(other *model.Version) bool {
+		return other.Number > v.Number && other.Restores == 0 && other.Environment == v.Environment
+	})
+	return message[:i] + If(later == nil, retryAdvice(app.Name, v))
 }
 
 // LeftBehind says where other versions go on serving because a run does not replace them, if anywhere.

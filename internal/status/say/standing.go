@@ -25,7 +25,7 @@ func Standing(run core.Run) model.Standing {
 		return standingRefused(run, site, m)
 	}
 	if site, work := progress.DeadJob(run); site != nil {
-		return standing(rollout.PhaseBlocked, cmp.Or(work.Fault, &model.Fault{Reason: "JobDead"}).Reason, "%s%s", deadJob(site, work), stillServing(run, site))
+		return standing(rollout.PhaseBlocked, cmp.Or(work.Fault, &model.Fault{Reason: "JobDead"}).Reason, "%s%s%s", takeBackLead(run), deadJob(site, work), stillServing(run, site))
 	}
 	if site, _ := run.Awaited().Find(progress.NoneToSpare); site != nil {
 		return standingNoneToSpare(run, site)
@@ -37,14 +37,14 @@ func Standing(run core.Run) model.Standing {
 	case run.FailurePause != nil:
 		return standing(rollout.PhasePaused, run.FailurePause.Reason, "%s Traffic stays where it is: run `tidegate abort %s`, or roll out a fix.", run.FailurePause.Message, app)
 	case run.Pause != nil:
-		return standing(rollout.PhasePaused, run.Pause.Reason, "%s Run `tidegate resume %s` to go on.", run.Pause.Message, app)
+		return standing(rollout.PhasePaused, run.Pause.Reason, "%s Run `tidegate resume %s` to go on.%s", run.Pause.Message, app, heldBy("also", holds(run)))
 	case run.Doubted:
-		return standingInDoubt(run)
+		return heldFurther(run, standingInDoubt(run))
 	case run.Stage == model.StageApprove:
-		return standing(rollout.PhasePaused, "AwaitingApproval", "Wave %d, step %d has passed at %v. Run `tidegate approve %s --version %s --number %d --wave %[1]d --step %[2]d` to go on.",
-			run.Wave+1, run.Step+1, stepShare(run), app, run.Name, run.Number)
+		return heldFurther(run, standing(rollout.PhasePaused, "AwaitingApproval", "Wave %d, step %d has passed at %v. Run `tidegate approve %s --version %s --number %d --wave %[1]d --step %[2]d` to go on.",
+			run.Wave+1, run.Step+1, stepShare(run), app, run.Name, run.Number))
 	case run.Frozen.On:
-		return standing(rollout.PhasePaused, "Frozen", "%s", run.Frozen.Note)
+		return heldFurther(run, standing(rollout.PhasePaused, "Frozen", "%s", run.Frozen.Note))
 	case run.Unhealthy.On:
 		return standing(rollout.PhasePaused, "RouterUnhealthy", "%s", run.Unhealthy.Note)
 	case run.Stage == model.StageWeights:

@@ -16,12 +16,12 @@ import (
 
 // standingRefused is for a run whose traffic has no ready version to go to. It gives the reason of one member.
 func standingRefused(run core.Run, site *model.Site, m *model.Member) model.Standing {
-	reason, lead := "OlderVersionNotReady", takeBack(run)+" "
+	reason := "OlderVersionNotReady"
 	if !run.TakesBack() {
-		reason, lead = "RepairBlocked", ""
+		reason = "RepairBlocked"
 	}
 	return standing(rollout.PhaseBlocked, reason, "%sTraffic stays where it is in %s: %s It goes on by itself once it can. %s",
-		lead, Where(run.Awaited().Where(progress.Refused)), refusal(site, m), howToForce(run, site))
+		takeBackLead(run), Where(run.Awaited().Where(progress.Refused)), refusal(site, m), howToForce(run, site))
 }
 
 func refusal(site *model.Site, m *model.Member) string {
@@ -74,9 +74,16 @@ func standingBack(run core.Run) model.Standing {
 	return now
 }
 
+// takeBackLead begins a standing that is about an obstacle, which must not hide that the run was turned back.
+func takeBackLead(run core.Run) string {
+	return If(run.TakesBack(), takeBack(run)+" ")
+}
+
 // takeBack says what a run is taking back, or why.
 func takeBack(run core.Run) string {
 	switch left := run.App.Version(run.Restores); {
+	case run.Stage == model.StageBack && left != nil:
+		return fmt.Sprintf("%s That cancels the rollback from %s.", run.Ending.Message, left.Name)
 	case run.Stage == model.StageBack:
 		return run.Ending.Message
 	case run.Leaving().Exist():

@@ -219,7 +219,7 @@ func Weights(app *core.App, wait *weights.Wait) string {
 func weightsWait(app *core.App, wait *weights.Wait) string {
 	switch site, m := wait.Site, wait.Member; wait.Cause {
 	case weights.Paused:
-		return fmt.Sprintf("paused. Run `tidegate resume %s` to go on.", app.Args())
+		return fmt.Sprintf("paused. Run `tidegate resume %s` to go on.%s", app.Args(), heldBy("also", weightHolds(app)))
 	case weights.Frozen:
 		return Frozen(app.Args(), *wait.Freeze)
 	case weights.Unhealthy:

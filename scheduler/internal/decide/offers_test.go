@@ -33,6 +33,9 @@ func (s *scene) offers(c call) {
 	for _, o := range found {
 		s.say("%s %s%s%s%s: %s", o.Command.Action, o.Version, say.If(o.Environment != "", " in "+o.Environment),
 			say.If(o.To != nil, " to "+say.List(o.To)), say.If(o.Weights != "", ", weights "+o.Weights), o.Answer)
+		if o.Held != "" {
+			s.say("  held: %s", o.Held)
+		}
 		app := s.copyOf(c.app())
 		sent := requests.Request{Actor: asker.Actor, Role: asker.Role, Environments: asker.Environments, Document: rollout.Document{Command: &o.Command}}
 		if answer := testenv.Must(decide.Decide(app.App, app.Facts, decide.Inputs{Requests: []requests.Request{sent}}, app.Now)).Events[0].Data; answer.Message != o.Answer {

@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidegate/tidegate/internal/core"
 	"github.com/tidegate/tidegate/internal/core/weights"
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/status/say"
 	"github.com/tidegate/tidegate/rollout"
 	"github.com/tidegate/tidegate/scheduler/internal/decide/machine"
 	"github.com/tidegate/tidegate/scheduler/internal/decide/requests"
@@ -68,7 +70,18 @@ func try(app *core.App, o model.Offer, asker model.Asker) (_ model.Offer, applie
 	if o.Answer = answer.Data.Message; o.Command.Action == rollout.ActionRollback {
 		o.To, o.Stays = wayBack(line.App, o.Number)
 	}
+	o.Held = strings.TrimSpace(stillHeld(line, o))
 	return o, true
+}
+
+func stillHeld(line *core.App, o model.Offer) string {
+	switch v := line.Version(o.Number); {
+	case o.Weights == "resumed":
+		return say.WeightsStillHeld(line)
+	case v != nil && v.Advancing() && (o.Command.Action == rollout.ActionResume || o.Command.Action == rollout.ActionApprove):
+		return say.StillHeld(line.Run(v))
+	}
+	return ""
 }
 
 // handSet is how a line's weights stand. They may hold traffic after their request has gone.

@@ -176,7 +176,7 @@ paths:
                 items:
                   type: object
                   required: [version, number, command, answer]
-                  properties: {version: {type: string}, number: {type: integer}, environment: {type: string}, command: {type: object}, answer: {type: string}, to: {type: array, items: {type: string}}, stays: {type: array, items: {type: string}}, weights: {enum: [paused, resumed, dropped]}}
+                  properties: {version: {type: string}, number: {type: integer}, environment: {type: string}, command: {type: object}, answer: {type: string}, to: {type: array, items: {type: string}}, stays: {type: array, items: {type: string}}, held: {type: string}, weights: {enum: [paused, resumed, dropped]}}
         default: *failure
   /v1/apps/{app}/handover:
     get:

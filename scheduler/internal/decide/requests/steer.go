@@ -40,13 +40,13 @@ func steer(c command) *answer {
 	case v.Pause == nil && evidence.InDoubt(c.app.Run(v)) != nil && !evidence.Looking(c.app.Run(v)):
 		evidence.AcceptDoubt(c.app.Run(v))
 		evidence.DemandFresh(c.app.Run(v))
-		return accept(v, "Resumed", "Resumed %s, at the rate of bad requests that it has now.", v.Name)
+		return accept(v, "Resumed", "Resumed %s, at the rate of bad requests that it has now.%s", v.Name, say.StillHeld(c.app.Run(v)))
 	case v.Pause == nil:
 		return unchanged(v, "no one has paused %s. %s", v.Name, v.Standing.Message)
 	}
 	v.Pause = nil
 	evidence.DemandFresh(c.app.Run(v))
-	return accept(v, "Resumed", "Resumed %s.", v.Name)
+	return accept(v, "Resumed", "Resumed %s.%s", v.Name, say.StillHeld(c.app.Run(v)))
 }
 
 func pause(c command, v *model.Version) *answer {
@@ -58,7 +58,7 @@ func pause(c command, v *model.Version) *answer {
 }
 
 func refuseFailed(c command, v *model.Version) *answer {
-	return reject("FailureIsFinal", "%s A failure is final: run `tidegate abort %s`, and then `tidegate retry %[2]s` to start over.", v.FailurePause.Message, c.app.Args())
+	return reject("FailureIsFinal", "%s A failure is final: run `tidegate abort %s`, and then `tidegate retry %[2]s --version %s` to start over.", v.FailurePause.Message, c.app.Args(), v.Name)
 }
 
 func goTo(c command, run core.Run) *answer {
@@ -96,7 +96,7 @@ func approve(c command) *answer {
 		return reject("Paused", "%s An approval does not pass a pause: run `tidegate resume %s` first.", run.Pause.Message, c.app.Args())
 	}
 	machine.Approve(run)
-	return accept(run.Version, "Approved", "Approved wave %d, step %d of %s.", run.Wave+1, run.Step+1, run.Name)
+	return accept(run.Version, "Approved", "Approved wave %d, step %d of %s.%s", run.Wave+1, run.Step+1, run.Name, say.StillHeld(run))
 }
 
 // override lets what is under way pass the freezes that exist now. It does nothing for later rollouts, or later freezes.

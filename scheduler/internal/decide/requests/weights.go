@@ -117,7 +117,7 @@ func pauseWeights(c command, v *model.Version) *answer {
 func resumeWeights(c command, v *model.Version) *answer {
 	if c.app.Weights != nil && c.app.Weights.Paused {
 		c.app.Weights.Paused = false
-		return accept(v, "Resumed", "Resumed the move to %s.", say.Goals(c.app.App))
+		return accept(v, "Resumed", "Resumed the move to %s.%s", say.Goals(c.app.App), say.WeightsStillHeld(c.app.App))
 	}
 	// Dropping the weights moves traffic at once.
 	if freeze := weights.Freeze(c.app.App); freeze != nil {

@@ -247,6 +247,7 @@ interface Rehearsed {
   to?: string[];
   stays?: string[];
   weights?: "paused" | "resumed" | "dropped";
+  held?: string;
 }
 
 interface Command {

@@ -17,7 +17,7 @@ let last = { whose: "", about: "", at: 0, offers: [] };
 export async function addOffers(status, signal) {
   const whose = JSON.stringify([callerName(), status.app]);
   const about = JSON.stringify([status.weights?.message, status.environments?.map((each) => each.weights?.message),
-    status.versions.map((v) => [title(v), v.number, v.ship, v.phase, v.reason, v.wave, v.step, v.locations?.map((l) => l.status)])]);
+    status.versions.map((v) => [title(v), v.number, v.ship, v.phase, v.reason, v.phase === "Paused" && v.message.split(" It is also held by ")[1], v.wave, v.step, v.locations?.map((l) => l.status)])]);
   if (whose !== last.whose) last = { whose, about: "", at: 0, offers: [] };
   const known = last;
   if (about !== known.about || Date.now() - known.at > rereadAfter) {
@@ -64,15 +64,17 @@ const weightEffects = {
 const dropsWeights = "This drops the weights that were set by hand, which may move traffic at once.";
 
 /** @param {string} name @param {Rehearsed} rehearsed @param {VersionStatus} v @returns {Omit<Offer, "command">} */
-function steering(name, { command, answer, weights }, v) {
+function steering(name, { command, answer, weights, held }, v) {
   /** @param {string} label @param {Offer["style"]} style @param {string} effect */
   const worded = (label, style, effect) => ({ label, style, effect, question: `${label} ${name}?`, warning: weights === "dropped" ? dropsWeights : undefined });
   const started = v.number > 0;
   switch (command.action) {
     case "approve":
+      if (held) return worded("Approve", "primary", `The gate opens, but the rollout does not go on yet. ${held}`);
       return worded("Approve", "primary", started ? `The rollout goes on past wave ${command.wave}, step ${command.step}.` : "The rollout starts there.");
     case "resume":
-      if (weights) return worded("Resume", "primary", weightEffects[weights]);
+      if (weights) return worded("Resume", "primary", held ? `The traffic does not move on yet. ${held}` : weightEffects[weights]);
+      if (held) return worded("Resume", "primary", `${v.reason === "WorseThanBefore" ? "Its present rate of bad requests is accepted" : "The pause ends"}, but the rollout does not go on yet. ${held}`);
       return worded("Resume", "primary", v.reason === "WorseThanBefore" ? "The rollout goes on, and its present rate of bad requests is accepted." : "The rollout goes on from where it was paused.");
     case "pause":
       return worded("Pause", "", weights ? weightEffects[weights] : "It takes no further step until someone resumes it. Its checks go on.");

@@ -4,7 +4,7 @@ import { element, h } from "./dom.js";
 import { offers } from "./offers.js";
 import { duration, offerButton, prose, relative } from "./parts.js";
 import { why } from "./serving.js";
-import { phaseBadge, phaseTone, position, standstill, title, unfinished } from "./versions.js";
+import { abortedRollback, phaseBadge, phaseTone, position, standstill, title, unfinished } from "./versions.js";
 
 /** What waits has a length left, but no time at which it ends. @param {AppStatus} app @param {VersionStatus} v @returns {Child[]} */
 function outlook(app, v) {
@@ -22,7 +22,7 @@ function outlook(app, v) {
 /** @param {AppStatus} app @param {VersionStatus} v */
 export function standing(app, v, offered = offers(app, v)) {
   const facts = [
-    v.rollbackOf && `A rollback from ${v.rollbackOf}`,
+    v.rollbackOf && `${abortedRollback(v, true) ? "An aborted" : "A"} rollback from ${v.rollbackOf}`,
     unfinished(v) && position(v),
     ["Submitted ", relative(v.submittedAt), v.actor && ` by ${v.actor}`],
     v.finishedAt && ["Ended ", relative(v.finishedAt)],

@@ -18,8 +18,8 @@ export function standstill(v) {
 
 /** A rollback that is turned back has a phase that reads as its success. @param {Standing} v @param {boolean} isRollback */
 export function abortedRollback({ phase, message }, isRollback) {
-  if (!isRollback || !message.startsWith("Aborted")) return undefined;
-  return { RollingBack: "Aborting rollback", RolledBack: "Rollback aborted" }[phase];
+  if (!isRollback || !/^Aborted(?! in )/.test(message)) return undefined;
+  return { RollingBack: "Aborting rollback", Blocked: "Rollback aborted, blocked", RolledBack: "Rollback aborted" }[phase];
 }
 
 /** @param {Standing} v */
