@@ -23,6 +23,7 @@ func TestTheDashboardKeepsThePast(t *testing.T) {
 	p.sendAFixWhoseProofCannotPass()
 	p.lookBackWithoutEvents()
 	p.skipWeeksOfRest()
+	p.leaveAChangeUndated()
 	p.readTheHistory()
 	p.openARecordWithNoTrail()
 }
@@ -103,9 +104,27 @@ func (p pastScenes) skipWeeksOfRest() {
 	p.store(func(client *redis.Client, key string) error {
 		return client.HSet(p.t.Context(), key, "trail:1", fmt.Sprintf(trail, now-60_000, now)).Err()
 	})
-	p.sees(".caption", "Nothing changed in the gap")
+	p.sees(".caption", "The time between the two parts is left out")
+	p.lacks(".caption", "It changed from")
 	p.draws("0 50 100 80 100")
 	p.screenshot("serving-version")
+}
+
+// The last share on record is not what the router has, as when hosts have failed since.
+func (p pastScenes) leaveAChangeUndated() {
+	for _, ago := range []time.Duration{time.Hour, 20 * time.Second} {
+		at := time.Now().Add(-ago)
+		p.store(func(client *redis.Client, key string) error {
+			trail := fmt.Sprintf(`{"marks": [{"t": %d}, {"t": %d, "s": 3000}]}`, at.UnixMilli()-20_000, at.UnixMilli())
+			return client.HSet(p.t.Context(), key, "trail:1", trail).Err()
+		})
+		p.sees(".caption", "v1 has 100%", "It changed from 30% between", at.UTC().Format(time.TimeOnly), "at a time that was not recorded")
+		p.draws("0 30 100")
+		if !p.holds(`[...document.querySelectorAll(".line.past")].some((line) => /^M[\d.]+ 0H/.test(line.getAttribute("d")))`) {
+			p.t.Error("the line steps to a share whose time is not known")
+		}
+		p.screenshot("undated-" + ago.String())
+	}
 }
 
 func (p pastScenes) readTheHistory() {

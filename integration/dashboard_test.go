@@ -91,9 +91,15 @@ func (d dashboardScenes) steerOneEnvironment() {
 		if version == "c2" {
 			d.sees(cardOf("Waves of c1 in production"), "live-1", "c1 100%")
 		}
-		d.command("Approve", "Approve cart "+version+" in production?", "")
+		d.command("Approve", "Approve cart "+version+" in production?", version+" looks well")
 		production.comesTo("cart", version+"=100")
 	}
+	d.press("History")
+	d.sees("tbody", "c2 looks well", "c1 looks well")
+	d.does(`[...document.querySelectorAll("tbody a")].find((a) => a.textContent === "c2 in production").click()`)
+	d.sees(cardOf("Requests"), "rollout c2 in production", "dashboard", "approve", "c2 looks well")
+	d.lacks(cardOf("Requests"), "c1", "staging")
+	d.screenshot("gate-approval")
 	d.press("Apps")
 	d.press("cart")
 	d.sees("main", "c2 in staging", "Roll back to c1", "c2 in production", "Roll back to c1")

@@ -119,6 +119,7 @@ interface HistoryEntry {
   version?: string;
   number?: number;
   environment?: string;
+  ship?: number;
   links?: Record<string, string>;
   note?: string;
   accepted: boolean;

@@ -21,6 +21,14 @@ function unlessForgotten(error) {
   throw error;
 }
 
+/** An environment's gate is passed before the rollout there has a number, so such requests name only its Ship.
+ * @param {HistoryEntry[]} history @param {number} number */
+function requestsAbout(history, number) {
+  const start = history.find((entry) => entry.number === number && entry.ship);
+  return history.filter((entry) => entry.number === number
+    || start && !entry.number && entry.ship === start.ship && entry.environment === start.environment && entry.requestId !== start.requestId);
+}
+
 /** @param {string} name @param {string} number @param {string} [environment] @returns {Page} */
 export function versionPage(name, number, environment) {
   const within = environment ? `environment=${environment}` : "";
@@ -33,7 +41,7 @@ export function versionPage(name, number, environment) {
       const [app, history] = await Promise.all([
         get(`apps/${name}?number=${number}&${within}`, signal).catch(unlessForgotten), get(`apps/${name}/history?${within}`, signal),
       ]);
-      const requests = history.filter((entry) => entry.number === Number(number)).toReversed();
+      const requests = requestsAbout(history, Number(number)).toReversed();
       return () => element("div.stack.history", { "data-key": `version ${name} ${number}` },
         h("h1", element("a.crumb", { href: "#/" }, "Apps"), element("a.crumb", { href: `#/apps/${name}` }, name), `Rollout ${number}`),
         app ? app.versions.map((v) => [standing(app, v, []), v.links && links(v.links), record(app, v), waves(app, v)])
