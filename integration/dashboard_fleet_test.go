@@ -79,6 +79,7 @@ func (f fleetScenes) sortTheApps() {
 	f.sees(".totals", "Need a person 3", "Moving 0")
 	f.screenshot("waits-in-vain")
 	f.sys.run("abort", "till").exits(0)
+	f.sees(rowOf("till"), "Ship stopped")
 }
 
 func (f fleetScenes) tellDeadJobsApart() {
@@ -103,6 +104,8 @@ func (f fleetScenes) loseAPoolsWorker() {
 	router := newHookRouter(f.t, "far-1")
 	f.sys.apply(newHookRouter(f.t, "a-1").location(), f.release.of("remote", "old", "a-1", "")).exits(0)
 	f.sys.apply(f.release.of("remote", "older", "eu-1", "")).exits(0)
+	f.sys.apply(f.release.of("half", "v1", "a-1, eu-1", "")).exits(0)
+	f.sys.run("kill", "half", "--location", "a-1", "--yes").exits(0)
 	f.sys.apply(router.location("pool: far"), f.release.of("remote", "v1", "far-1", "")).exits(0)
 	f.sys.submit(f.release.of("remote", "v2", "far-1", holdAtForty))
 	router.comesTo("remote", "v1=60 v2=40")
@@ -111,6 +114,7 @@ func (f fleetScenes) loseAPoolsWorker() {
 	f.sees("#outages", "Nothing moves in pool far", "--pool far")
 	f.sees(rowOf("remote"), "No worker", "v2 cannot go on or be rolled back", "Unknown, as its pool has no worker", "far-1", "It differs elsewhere")
 	f.sees(".totals", "Need a person 3")
+	f.sees(rowOf("half"), "Partly killed", "killed in a-1")
 	f.screenshot("no-worker")
 
 	f.sys.submit("{kind: Location, name: far-1, router: {webhook: {url: 'http://" + testenv.FreeAddress(f.t) + "'}}}")

@@ -6,7 +6,7 @@ import "time"
 type Serving struct {
 	// Message sums it up for people.
 	Message string `json:"message"`
-	// Warning is set if the locations of one environment run different versions, with no rollout under way there. Events leave it out.
+	// Warning is set if nothing serves a route, or the locations of one environment run different versions, with no rollout under way there. Events leave it out.
 	Warning string `json:"warning,omitempty"`
 	// At is when it was put together, by the clock that dates the readings. Ages are counted from it.
 	At time.Time `json:"at"`

@@ -135,6 +135,7 @@ func (a *App) divideHistory(from string, to []string) {
 func (a *App) addPart(v *Version, environment string, locations []string) {
 	part := *v
 	part.Environment, part.Within, part.RolledBackIn = environment, locations, among(v.RolledBackIn, setOf(locations))
+	part.KilledIn = among(v.KilledIn, setOf(locations))
 	if v.Standing.Reason == ReasonRolledBack && len(v.RolledBackIn) > 0 && len(part.RolledBackIn) == 0 {
 		part.Standing = Standing{Phase: rollout.PhaseCompleted, Reason: "RolledOut", Message: v.Name + " was rolled back only in other locations."}
 	}

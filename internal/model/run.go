@@ -76,6 +76,8 @@ type Version struct {
 	Restores int `json:"restores,omitempty"`
 	// RolledBackIn names the locations from which this run was taken back by a command that left it standing, or after it had completed.
 	RolledBackIn []string `json:"rolledBackIn,omitempty"`
+	// KilledIn names the locations in which the app was killed while this was its newest run. Only the overview reads it.
+	KilledIn []string `json:"killedIn,omitempty"`
 	// Waited is the time that counts against the deadline of this step.
 	Waited Stopwatch `json:"waited,omitzero"`
 

@@ -31,7 +31,7 @@ func concernOf(site *model.Site) concern {
 
 func (r reading) concernWith(traffic *rollout.Split) concern {
 	switch {
-	case traffic == nil:
+	case traffic == nil || servesNothing(*traffic):
 		return max(r.concern, troubled)
 	case len(traffic.Versions) > 1 || traffic.Foreign > 0:
 		return max(r.concern, divergent)

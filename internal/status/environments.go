@@ -35,7 +35,7 @@ func merged(app *model.App, facts Facts, ships []*model.Ship, ofLine func(snapsh
 				Name: name, Serving: serving, Weights: line.Weights, Warnings: append(warnings(p.app), exemptions(app, facts.Now, name)...),
 			})
 		}
-		serving.Warning = p.uneven(serving.Readings)
+		serving.Warning = cmp.Or(unserved(p.app, serving.Readings), p.uneven(serving.Readings))
 	}
 	whole.Warnings = append(whole.Warnings, exemptions(app, facts.Now, slices.Collect(maps.Keys(facts.Environments))...)...)
 	slices.SortStableFunc(whole.Versions, newestFirst)

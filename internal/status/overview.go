@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidegate/tidegate/internal/core"
 	"github.com/tidegate/tidegate/internal/core/weights"
@@ -21,8 +22,11 @@ var urgentFirst = []rollout.AppState{
 	rollout.AppNeedsPerson, rollout.AppMoving, rollout.AppTakenBack, rollout.AppUnknown, rollout.AppSteady, rollout.AppEmpty,
 }
 
-// urgency is lower for what is more urgent. It goes by the state, except that Blocked comes before all.
+// urgency is lower for what is more urgent. It goes by the state, except that an app which is down comes before all, and then Blocked.
 func urgency(s rollout.Summary) int {
+	if s.Reason == reasonNotServing {
+		return -2
+	}
 	if s.Phase == rollout.PhaseBlocked {
 		return -1
 	}
@@ -56,7 +60,7 @@ func Overview(app *model.App, facts Facts) rollout.Overview {
 		summaries, overview.Environments = append(summaries, shown.Summary), append(overview.Environments, shown)
 	}
 	if overview.Summary = mostUrgent(summaries); overview.State == rollout.AppEmpty {
-		overview.Message = whole.Serving.Message
+		overview.Message = cmp.Or(overview.Message, whole.Serving.Message)
 	}
 	return overview
 }
@@ -94,11 +98,18 @@ func summarize(app, line *model.App, here rollout.AppStatus, facts Facts) rollou
 			summary = needsPerson("WeightsHeld", request.Message)
 		}
 		all = append(all, summary)
+	} else if summary, held := heldByHand(line, here); held && underWay == "" {
+		all = append(all, summary)
 	}
 	if slices.ContainsFunc(here.Serving.Groups, func(g rollout.ServingGroup) bool { return g.Unknown != "" }) {
 		all = append(all, rollout.Summary{State: rollout.AppUnknown, Reason: "Unknown", Message: here.Serving.Message})
 	}
-	summary := mostUrgent(append(all, lastOutcome(line, here)))
+	summary := mostUrgent(append(all, atRest(line, here)))
+	if down := here.Serving.Warning; strings.HasPrefix(down, nothingServes) {
+		// What holds a rollout up still has to be told.
+		also := say.If(summary.State == rollout.AppNeedsPerson, " "+summary.Message)
+		return needsPerson(reasonNotServing, down+also)
+	}
 	// An unhealthy router may be the cause of what outranks it.
 	if i := slices.IndexFunc(all, func(s rollout.Summary) bool { return s.Reason == "RouterUnhealthy" }); i >= 0 && summary.Reason != all[i].Reason {
 		summary.Message = say.Sentence(summary.Message) + " " + all[i].Message
@@ -171,35 +182,4 @@ func routerTroubles(line *model.App, facts Facts) (all []rollout.Summary) {
 		all = append(all, needsPerson("Warning", warning))
 	}
 	return all
-}
-
-// lastOutcome says how the newest version ended. One that gave way to another says nothing of its own.
-func lastOutcome(line *model.App, here rollout.AppStatus) rollout.Summary {
-	i := slices.IndexFunc(here.Versions, func(v rollout.VersionStatus) bool { return v.Phase.Final() && v.Phase != rollout.PhaseSuperseded })
-	if i < 0 {
-		return rollout.Summary{State: rollout.AppEmpty, Reason: "NoVersions"}
-	}
-	v := here.Versions[i]
-	switch run := line.Version(v.Number); {
-	case v.RollbackOf != "" && v.Reason == "Aborted":
-		return abortedRollback(line, run)
-	case v.Phase != rollout.PhaseCompleted:
-		return summaryOf(v, rollout.AppTakenBack)
-	case run != nil && run.Restores != 0:
-		undone := cmp.Or(line.Version(run.Restores), &model.Version{})
-		return rollout.Summary{State: rollout.AppTakenBack, Version: undone.Name, Reason: "RolledBack", Message: storedMessage(line, run)}
-	case run != nil && len(run.RolledBackIn) > 0:
-		return rollout.Summary{State: rollout.AppTakenBack, Version: v.Version, Reason: "PartlyRolledBack", Message: "It was rolled back in " + say.List(run.RolledBackIn) + "."}
-	}
-	return summaryOf(v, rollout.AppSteady)
-}
-
-// abortedRollback is about the version that stays, which is in the state that it was in before.
-func abortedRollback(line *model.App, run *model.Version) rollout.Summary {
-	stays, state := line.Version(run.Restores), rollout.AppSteady
-	if stays.Restores != 0 || len(stays.RolledBackIn) > 0 {
-		state = rollout.AppTakenBack
-	}
-	message := fmt.Sprintf("The rollback to %s was aborted, so %s stays in %s.", run.Name, stays.Name, say.List(line.Specs[run.Number].Plan.Locations))
-	return rollout.Summary{State: state, Version: stays.Name, Reason: "RollbackAborted", Message: message}
 }

@@ -23,6 +23,22 @@ func TestABlockedAppNamesItsUnhealthyRouter(t *testing.T) {
 	}
 }
 
+// serve gives b a member that has completed.
+func serve(app *model.App, number int, version string) *model.Member {
+	m := &model.Member{Number: number, Version: version, Routes: []model.MemberRoute{{Name: "shop", Endpoints: []string{"10.0.0.1:80"}}}}
+	m.Routed, m.Served, m.Completed = true, true, true
+	app.Sites["b"].Members = append(app.Sites["b"].Members, m)
+	return m
+}
+
+func TestAShipThatStopsOutsideAnEnvironmentRollsNothingBackThere(t *testing.T) {
+	app, facts := divided()
+	app.Ships = []*model.Ship{{Number: 1, Version: "v2", Legs: []model.Leg{{Environment: "production"}}, SubmittedAt: before(9), Standing: model.Standing{Phase: rollout.PhaseRolledBack}}}
+	if got := Overview(app, facts).Environments[1]; got.State != rollout.AppSteady || got.Reason != "ShipStopped" {
+		t.Errorf("production is %+v", got.Summary)
+	}
+}
+
 func TestAnOverviewSaysWhatWillNotMoveByItself(t *testing.T) {
 	stands := func(phase rollout.Phase, reason string) func(*model.Version, *model.App, *Facts) {
 		return func(v *model.Version, _ *model.App, _ *Facts) {
@@ -46,6 +62,30 @@ func TestAnOverviewSaysWhatWillNotMoveByItself(t *testing.T) {
 		{"Steady TakenBack Aborted", stands(rollout.PhaseRolledBack, "Aborted")},
 		{"Steady TakenBack RolledBack", func(v *model.Version, _ *model.App, _ *Facts) { v.Restores = 2 }},
 		{"Steady TakenBack PartlyRolledBack", func(v *model.Version, _ *model.App, _ *Facts) { v.RolledBackIn = []string{"b"} }},
+		{"Steady TakenBack PartlyKilled", func(v *model.Version, _ *model.App, _ *Facts) { v.KilledIn = []string{"c"} }},
+		{"Steady NeedsPerson NotServing", func(_ *model.Version, app *model.App, _ *Facts) {
+			serve(app, 1, "v1")
+			app.Sites["b"].Reported[0].Shares = shares{"v1": 0}
+		}},
+		{"Steady TakenBack Killed", func(v *model.Version, app *model.App, _ *Facts) {
+			serve(app, 1, "v1").Killed = true
+			v.Standing, app.Sites["b"].Reported[0].Shares = model.Standing{Phase: rollout.PhaseKilled, Reason: "Killed"}, shares{}
+		}},
+		{"Steady TakenBack StillServing", func(v *model.Version, app *model.App, _ *Facts) {
+			serve(app, 1, "v1")
+			v.Standing.Phase = rollout.PhaseRolledBack
+		}},
+		{"Steady TakenBack PartlyRolledBack", func(v *model.Version, app *model.App, _ *Facts) {
+			serve(app, 1, "v1")
+			back := *v
+			back.Number, back.Name, back.Restores = 2, "v0", 1
+			app.Versions, app.Specs[2] = append(app.Versions, &back), app.Specs[1]
+		}},
+		{"Steady NeedsPerson HeldByWeights", func(_ *model.Version, app *model.App, _ *Facts) {
+			old := serve(app, 0, "v0")
+			old.Held, old.Target = true, 9000
+			serve(app, 1, "v1")
+		}},
 		{"Steady Moving Holding", stands(rollout.PhaseProgressing, "Holding")},
 		{"Steady NeedsPerson RouterNotFollowing", stands(rollout.PhaseProgressing, "RouterNotFollowing")},
 		{"Steady Moving Frozen", frozen(rollout.Freeze{Until: before(-60)})},

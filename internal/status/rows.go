@@ -59,7 +59,7 @@ func UnreadableRow(app string, err error) *Row {
 func searchable(app rollout.Overview, words []string) string {
 	add := func(s rollout.Summary) {
 		words = append(words, s.Version, string(s.Phase), s.Reason)
-		if s.State != rollout.AppSteady || s.Reason == "RollbackAborted" {
+		if !quiet(s) {
 			words = append(words, s.Message)
 		}
 	}

@@ -51,6 +51,7 @@ func steerApp(r *machine.Record, request Request) (verdict *answer) {
 		}
 		return retry(r, request, environment).in(environment)
 	}
+	going := shipsStillToGo(r, c)
 	r.In(environment, func(m *machine.Machine) {
 		if request.Document.Weights != nil {
 			verdict = setWeights(m, request)
@@ -58,6 +59,11 @@ func steerApp(r *machine.Record, request Request) (verdict *answer) {
 			verdict = command{m, request, c}.carryOut()
 		}
 	})
+	for _, ship := range going {
+		if ships.Next(r.App, ship).Stops() {
+			verdict.message += " The Ship of " + ship.Version + " stops, and does not go to " + say.Environment(ship.Leg().Environment) + "."
+		}
+	}
 	for _, other := range lines[1:] {
 		if refuseSender(r, request, other) == nil {
 			r.In(other, func(m *machine.Machine) { verdict.message += " " + replay(command{m, request, c}).message })
@@ -72,6 +78,14 @@ func steerApp(r *machine.Record, request Request) (verdict *answer) {
 		}
 	}
 	return verdict.in(environment)
+}
+
+// shipsStillToGo returns the waiting Ships, if the command is one that stops them by taking back what they rest on.
+func shipsStillToGo(r *machine.Record, c *rollout.Command) []*model.Ship {
+	if c == nil || c.Action != rollout.ActionRollback && c.Action != rollout.ActionAbort {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(r.Ships), func(ship *model.Ship) bool { return !ship.Waiting() || ships.Next(r.App, ship).Stops() })
 }
 
 // steerShips takes the commands that are meant for a Ship which waits outside its environment. It returns nil for any other.

@@ -1,6 +1,8 @@
 package requests
 
 import (
+	"slices"
+
 	"github.com/tidegate/tidegate/internal/core/follow"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/status/say"
@@ -29,6 +31,9 @@ func kill(c command) *answer {
 		return reject("GlobalLocation", "%s has the global router of %s. Kill the whole app, or release this location.", c.Location, c.app.Name)
 	}
 	machine.KillIn(site)
+	if v := c.app.Newest(func(v *model.Version) bool { return v.Standing.Phase != rollout.PhaseSuperseded }); v != nil && !slices.Contains(v.KilledIn, c.Location) {
+		v.KilledIn = append(v.KilledIn, c.Location)
+	}
 	return accept(nil, "Killed", "Taking %s down in %s.%s", c.app.Name, c.Location, say.MixedHosts([]*model.Site{site}))
 }
 

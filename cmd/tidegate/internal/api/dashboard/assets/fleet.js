@@ -31,7 +31,7 @@ function label({ phase, reason }) {
 
 /** @param {Summary} summary */
 function stateBadge(summary) {
-  return badge(summary.phase === "Blocked" ? "bad" : (stateOf(summary)?.tone ?? ""), label(summary));
+  return badge(summary.phase === "Blocked" || summary.reason === "NotServing" ? "bad" : (stateOf(summary)?.tone ?? ""), label(summary));
 }
 
 /** @param {string} environment */
@@ -60,15 +60,15 @@ function environmentOrder(apps) {
 }
 
 /** Whether there is nothing to say of it. @param {Summary} summary */
-function quiet({ state, reason }) {
-  return state === "Steady" && reason !== "RollbackAborted";
+function quiet({ phase }) {
+  return phase === "Completed";
 }
 
 /** @param {EnvironmentOverview} here @param {number} column 0 if the environments are too many to have a column each. @param {boolean} alone */
 function place(here, column, alone) {
   const { groups } = here;
   return element("li", { "data-key": here.name, style: column ? `--column: ${column}` : "" },
-    !alone && h("header", h("span.name", named(here.name)), !quiet(here) && here.state !== "Empty" && stateBadge(here)),
+    !alone && h("header", h("span.name", named(here.name)), !quiet(here) && here.reason !== "NoVersions" && stateBadge(here)),
     groups.length === 0 && h("div.shares", "Nothing runs here"),
     groups.map((group) => [
       trafficBar(group, here.version ?? ""),

@@ -24,7 +24,7 @@ function size(version, { replicas, hosts = [] }) {
 function progress(v, l) {
   return [
     h("p.muted", [
-      l.wanted !== l.traffic && `Moving to ${percent(l.wanted)}`,
+      l.wanted !== l.traffic && `Wanted ${percent(l.wanted)}`,
       l.measured !== undefined && `${unfinished(v) ? "Measured" : "Last measured"} ${percent(l.measured)}`,
     ].filter(Boolean).join(" · ")),
     l.message && h("p.error", l.message),
