@@ -20,7 +20,7 @@ import (
 func (c cli) holder(name string, flags ...string) (holder cli, secret string) {
 	c.t.Helper()
 	secret = strings.TrimSpace(c.run(append([]string{"tokens", "create", name}, flags...)...).exits(0).stdout)
-	return cli{c.t, append(slices.Clone(c.env), "TIDEGATE_TOKEN="+secret)}, secret
+	return cli{t: c.t, env: append(slices.Clone(c.env), "TIDEGATE_TOKEN="+secret)}, secret
 }
 
 // answers makes a call with headers given as pairs, demands a status, and returns the body unread.

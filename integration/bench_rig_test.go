@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -75,17 +73,16 @@ func newRig(t testing.TB) *rig {
 	return r
 }
 
-// acceptor stands for a version's servers, which would have machines of their own. To take as little as it
-// can of this one, it leaves connections that send nothing to the kernel, as nginx does with "listen deferred".
+// newFirstRig is newRig with the first release in place of today's binary.
+func newFirstRig(t testing.TB) *rig {
+	r := newRig(t)
+	r.release = firstRelease()
+	return r
+}
+
+// acceptor stands for a version's servers.
 func acceptor(t testing.TB) string {
-	const tcpDeferAccept = 9 // Linux's.
-	config := net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, socket syscall.RawConn) (err error) {
-		if runtime.GOOS != "linux" {
-			return nil
-		}
-		failed := socket.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, tcpDeferAccept, 1) })
-		return errors.Join(failed, err)
-	}}
+	config := net.ListenConfig{KeepAlive: -1}
 	listener := testenv.Must(config.Listen(t.Context(), "tcp", testenv.FreeAddress(t)))
 	t.Cleanup(func() { listener.Close() })
 	go func() {

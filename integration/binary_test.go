@@ -3,9 +3,10 @@ package integration
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,10 +15,14 @@ import (
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/testenv"
+	"github.com/tidegate/tidegate/internal/testenv/build"
 	"github.com/tidegate/tidegate/internal/testenv/cluster"
 )
 
 var binary string
+
+// firstRelease is that release's binary, which is built only for benchmarks.
+func firstRelease() string { return filepath.Join(cluster.Dir(), "tidegate-first") }
 
 // TestMain runs the tests where they can have clusters. Nothing can be downloaded there, so the programs are built first.
 func TestMain(m *testing.M) {
@@ -28,14 +33,12 @@ func TestMain(m *testing.M) {
 	binary = filepath.Join(cluster.Dir(), "tidegate")
 	os.Exit(cluster.Main(m, func(dir string) error {
 		binary = filepath.Join(dir, "tidegate")
-		for _, args := range [][]string{{"build", "-trimpath", "-o", binary, "../cmd/tidegate"}, {"tool", "-n", "nats-server"}} {
-			build := exec.Command("go", args...)
-			build.Env = append(os.Environ(), "CGO_ENABLED=0")
-			if output, err := build.CombinedOutput(); err != nil {
-				return fmt.Errorf("go %s: %w\n%s", args[0], err, output)
+		if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
+			if err := build.Release("..", build.FirstRelease, firstRelease()); err != nil {
+				return err
 			}
 		}
-		return nil
+		return build.Today("..", binary)
 	}))
 }
 
@@ -48,6 +51,8 @@ func cleanEnvironment(extra ...string) []string {
 type cli struct {
 	t   testing.TB
 	env []string
+	// release is the binary of an earlier release, to run in place of today's.
+	release string
 }
 
 type outcome struct {
@@ -62,7 +67,7 @@ func (c cli) run(args ...string) outcome {
 	ctx, cancel := context.WithTimeout(c.t.Context(), 2*testenv.Patience)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, binary, args...)
+	cmd := exec.CommandContext(ctx, cmp.Or(c.release, binary), args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = cleanEnvironment(c.env...), &stdout, &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		c.t.Fatal(err)
@@ -73,7 +78,7 @@ func (c cli) run(args ...string) outcome {
 // start runs the binary in the background until the test ends.
 func (c cli) start(args ...string) *testenv.Process {
 	c.t.Helper()
-	cmd := exec.Command(binary, args...)
+	cmd := exec.Command(cmp.Or(c.release, binary), args...)
 	cmd.Env = cleanEnvironment(c.env...)
 	return testenv.Start(c.t, cmd)
 }

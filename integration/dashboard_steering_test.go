@@ -270,7 +270,7 @@ func (d dashboardScenes) signInAndOut() {
 	d.press("Abort")
 	d.sees("dialog[open]", "It does not start there")
 	d.screenshot("steering-signed-in")
-	cli{d.t, append(d.sys.env, "TIDEGATE_TOKEN="+approver)}.run("approve", "cart").exits(0)
+	cli{t: d.t, env: append(d.sys.env, "TIDEGATE_TOKEN="+approver)}.run("approve", "cart").exits(0)
 	d.refused("not waiting there any more")
 	live.comesTo("cart", "c1=100")
 

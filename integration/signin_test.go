@@ -81,7 +81,7 @@ providers:
 // desk is a command line with a home of its own.
 func (c office) desk(env ...string) (desk cli, home string) {
 	home = c.t.TempDir()
-	return cli{c.t, append([]string{"TIDEGATE_SERVER=" + c.url, "HOME=" + home, "XDG_CONFIG_HOME=" + home, "BROWSER=true"}, env...)}, home
+	return cli{t: c.t, env: append([]string{"TIDEGATE_SERVER=" + c.url, "HOME=" + home, "XDG_CONFIG_HOME=" + home, "BROWSER=true"}, env...)}, home
 }
 
 // login signs a person in, and returns what the command printed.

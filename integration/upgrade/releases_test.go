@@ -7,14 +7,13 @@ package upgrade
 
 import (
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/testenv"
+	"github.com/tidegate/tidegate/internal/testenv/build"
 	"github.com/tidegate/tidegate/internal/testenv/cluster"
 )
 
@@ -23,7 +22,7 @@ type release struct{ name, commit string }
 
 // releases lists those that today's binary must take over from. A new one needs only a line here.
 var releases = []release{
-	{name: "first", commit: "fdce98650c43c6ca23d4bf8748f2ebee76bbd327"},
+	{name: "first", commit: build.FirstRelease},
 }
 
 var today = release{name: "today"}
@@ -34,48 +33,20 @@ const repository = "../.."
 func TestMain(m *testing.M) {
 	os.Exit(cluster.Main(m, func(string) error {
 		for _, r := range releases {
-			if err := run(repository, "git", "cat-file", "-e", r.commit); err != nil {
-				continue // Its tests say so.
-			}
-			if err := r.unpack(); err != nil {
-				return err
-			}
-			if err := r.build(r.source()); err != nil {
+			// Where the history is missing, the release's tests say so.
+			if err := build.Release(repository, r.commit, r.binary()); err != nil && !errors.Is(err, build.ErrNoHistory) {
 				return err
 			}
 		}
-		return errors.Join(run(repository, "go", "tool", "-n", "nats-server"), today.build(repository))
+		return build.Today(repository, today.binary())
 	}))
 }
 
-func run(dir, program string, args ...string) error {
-	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
-	}
-	return nil
-}
-
-func (r release) source() string { return filepath.Join(cluster.Dir(), r.name) }
 func (r release) binary() string { return filepath.Join(cluster.Dir(), "tidegate-"+r.name) }
-
-func (r release) unpack() error {
-	archive := r.source() + ".tar"
-	if err := run(repository, "git", "archive", "--prefix", r.name+"/", "--output", archive, r.commit); err != nil {
-		return err
-	}
-	return run(cluster.Dir(), "tar", "-xf", archive)
-}
-
-// build has the Makefile's flags, so a package that has not changed since the release is compiled only once.
-func (r release) build(source string) error {
-	return run(source, "go", "build", "-trimpath", "-o", r.binary(), "./cmd/tidegate")
-}
 
 // file returns one of the release's files as it was published.
 func (r release) file(name string) string {
-	return string(testenv.Must(os.ReadFile(filepath.Join(r.source(), name))))
+	return string(testenv.Must(os.ReadFile(filepath.Join(build.Source(r.commit), name))))
 }
 
 // manualBlock returns the block of the release's manual for servers that starts with some words.
@@ -93,7 +64,7 @@ func fromEachRelease(t *testing.T, test func(t *testing.T, old release)) {
 	for _, old := range releases {
 		t.Run(old.name, func(t *testing.T) {
 			if _, err := os.Stat(old.binary()); err != nil {
-				testenv.Unavailable(t, "git cannot find commit "+old.commit+": this test needs a clone with its history (git fetch --unshallow)")
+				testenv.Unavailable(t, "git cannot find commit "+old.commit+": "+build.ErrNoHistory.Error())
 			}
 			test(t, old)
 		})
