@@ -1,5 +1,16 @@
 // Package scheduler runs the role that decides. Any number may run; the one that holds
 // the lease loads what is due, decides, commits, and only then publishes. It never touches a router.
+//
+// Each round of the leader:
+//
+//  1. renews the lease, turns expired claims into results, and reads results and due timers, in one script;
+//  2. loads the records that it has not cached;
+//  3. decides requests, then results and timers (internal/leader);
+//  4. commits records, timers, owed jobs, owed events, answers and the request cursor in one write;
+//  5. publishes.
+//
+// An error of Redis or NATS ends the term, and all that the leader held in memory. A fault in deciding
+// does not: it sets aside only its own app, request or router watch.
 package scheduler
 
 import (

@@ -201,7 +201,8 @@ func fleets() []fleet {
 	}
 }
 
-// With -v and -all-runs this prints the table in docs/evidence.md.
+// With -v and -all-runs this prints the table that docs/evidence.md quotes from. Its columns are the case, and the part of
+// the runs that was rolled back, that paused, and that could have passed. In brackets is the median of the new version's requests until then.
 func TestSimulatedFleets(t *testing.T) {
 	t.Parallel()
 	runs, comparer := 100, defaultComparer()

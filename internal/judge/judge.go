@@ -1,4 +1,3 @@
-// Package judge turns a check's measurements into its verdict. It does no I/O and reads no clock.
 package judge
 
 import (

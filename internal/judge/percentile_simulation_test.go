@@ -142,7 +142,8 @@ func (sc latencyScenario) run(seed int) (last rollout.Verdict, requests float64)
 	return evidence.Verdict, newer.Requests
 }
 
-// With -v and -latency-runs 10000 this prints the table in docs/latency.md.
+// With -v and -latency-runs 10000 this prints the table that docs/latency.md quotes from. Its columns are the case, the part
+// of the runs that was rolled back, the median of the new version's requests until then, and the part that was still held at the end.
 func TestSimulatedPercentiles(t *testing.T) {
 	t.Parallel()
 	for _, sc := range []latencyScenario{

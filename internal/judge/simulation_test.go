@@ -189,7 +189,9 @@ var scenarios = []scenario{
 	{name: "dispersion 5: 5% against 1%", dispersion: 5, oldRate: .01, newRate: .05, least: 100, median: 1200},
 }
 
-// With -v and -all-runs this prints the tables in docs/evidence.md. The test's constants were chosen on other seeds.
+// With -v and -all-runs this prints the table that docs/evidence.md quotes from. The test's constants were chosen on other seeds.
+// Its columns are the new version's requests in a look, the case, and the part of the runs that the shipped test rolled back, that it
+// passed at some time, and that the threshold and the z-test rolled back. In brackets is the median of those requests until then.
 func TestSimulatedComparisons(t *testing.T) {
 	t.Parallel()
 	for _, sc := range scenarios {

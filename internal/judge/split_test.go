@@ -14,7 +14,8 @@ func prover(share, before traffic.Share) Prover {
 	return Prover{Version: "v2", Order: model.ProofOrder{Header: "X-Version", Share: share, Before: before}}
 }
 
-// With -v this prints the table in docs/evidence.md.
+// With -v this prints the table that docs/evidence.md quotes from. Its columns are the wanted share, that of the
+// step before, the real one, the part of the attempts that passed and that found a mismatch, and their median of requests.
 func TestSimulatedProofs(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {

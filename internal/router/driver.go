@@ -13,8 +13,10 @@ import (
 )
 
 // Driver steers one location's router. It is safe for concurrent use, and its errors hold a *model.Fault.
+// It connects only through the outbound.Dialer or kube.Cluster that it was opened with.
 type Driver interface {
-	// Apply writes one of the want's routes, reads it back and compares.
+	// Apply writes one of the want's routes, reads it back and compares. It must be safe to repeat.
+	// A router with CompareAndSet answers an older generation with Behind.
 	// With an error, the state still holds any addresses that the attempt occupied.
 	Apply(ctx context.Context, want model.Want, route model.Route) (model.RouteState, error)
 	// Read returns the shares in effect, and what the backends are allotted.
