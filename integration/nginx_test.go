@@ -73,11 +73,6 @@ const nginxChecks = `checks:
   - {name: latency, compare: {router: {slowerThan: 100ms}}, interval: 200ms}
 `
 
-func TestTheNginxPageWorksAsWritten(t *testing.T) {
-	t.Parallel()
-	followPage(t, "nginx.md", "nginx", "curl")
-}
-
 func TestAGoodVersionCompletesOnTwoNginxesThroughRestarts(t *testing.T) {
 	t.Parallel()
 	sys := runningSystem(t)

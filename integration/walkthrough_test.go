@@ -5,30 +5,45 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tidegate/tidegate/internal/testenv"
 )
 
-func TestWalkThroughWorksAsWritten(t *testing.T) {
+func TestTheStartPageForHostsWorksWithEitherRouter(t *testing.T) {
 	t.Parallel()
-	followPage(t, "walkthrough.md", "haproxy", "curl", "socat")
+	for router, programs := range map[string][]string{"HAProxy": {"haproxy", "curl", "socat"}, "nginx": {"nginx", "curl"}} {
+		t.Run(router, func(t *testing.T) {
+			t.Parallel()
+			followText(t, choosing(router, repositoryFile("docs/start-hosts.md")), programs...)
+		})
+	}
 }
 
-// followPage runs a page's shell blocks as one script, on free ports. What each prints must end
-// with the text block that follows it.
+// choosing leaves out the page's sections that are headed "With" some other router.
+func choosing(router, page string) string {
+	sections := slices.DeleteFunc(strings.Split(page, "\n##"), func(section string) bool {
+		return strings.HasPrefix(section, "# With ") && !strings.HasPrefix(section, "# With "+router+"\n")
+	})
+	return strings.Join(sections, "\n##")
+}
+
+// followPage is followText for a whole page of the manual.
 func followPage(t *testing.T, name string, programs ...string) {
-	page, err := os.ReadFile("../docs/" + name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	followText(t, repositoryFile("docs/"+name), programs...)
+}
+
+// followText runs a page's shell blocks as one script, on free ports. What each prints must end
+// with the text block that follows it.
+func followText(t *testing.T, page string, programs ...string) {
 	path := []string{filepath.Dir(binary), os.Getenv("PATH")}
 	for _, program := range programs {
 		path = append(path, filepath.Dir(testenv.Program(t, program)))
 	}
 	free := map[string]string{}
-	text := regexp.MustCompile(`\b(808\d|9999|707\d)\b`).ReplaceAllStringFunc(string(page), func(port string) string {
+	text := regexp.MustCompile(`\b(808\d|9999|707\d)\b`).ReplaceAllStringFunc(page, func(port string) string {
 		if free[port] == "" {
 			_, free[port], _ = strings.Cut(testenv.FreeAddress(t), ":")
 		}
@@ -50,7 +65,7 @@ func followPage(t *testing.T, name string, programs ...string) {
 	cmd.Env = cleanEnvironment("PATH="+strings.Join(path, ":"), "TIDEGATE_LISTEN="+api, "TIDEGATE_SERVER=http://"+api)
 	shell := testenv.Start(t, cmd)
 	if code := shell.Wait(t, 2*testenv.Patience); code != 0 {
-		t.Fatalf("%s exited %d", name, code)
+		t.Fatalf("the page's commands exited %d", code)
 	}
 
 	printed := strings.Split(shell.Output(), marker)
