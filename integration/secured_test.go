@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -20,29 +19,24 @@ import (
 // serverPassword has a character that a URL must encode.
 const serverPassword, serverPasswordInURL = "right@horse", "right%40horse"
 
-// manualBlock returns the block of the servers' manual that starts with some words, so that what is tested is what is told.
-func manualBlock(t *testing.T, start string) string {
-	t.Helper()
-	manual := testenv.Must(os.ReadFile("../docs/reference/servers.md"))
-	block := regexp.MustCompile("(?s)```\n(" + start + ".*?)```").FindSubmatch(manual)
-	if block == nil {
-		t.Fatalf("the manual has no block that starts with %q", start)
-	}
-	return string(block[1])
-}
-
+// manualRedisUser returns a user's line from the files that the manual tells people to copy.
 func manualRedisUser(t *testing.T, name string) string {
-	return strings.ReplaceAll(manualBlock(t, "user "+name), "PASSWORD", serverPassword)
+	t.Helper()
+	line := regexp.MustCompile("(?m)^user " + name + " .*").FindString(repositoryFile("deploy/redis-users.conf") + repositoryFile("deploy/sentinel-user.conf"))
+	if line == "" {
+		t.Fatalf("deploy/ has no Redis user %s", name)
+	}
+	return strings.ReplaceAll(line, "PASSWORD", serverPassword)
 }
 
 // redisUsers returns the flags of a Redis that has the manual's users, and an administrator's password.
 func redisUsers(t *testing.T) []string {
-	acl := "user default on >admin ~* &* +@all\n" + manualRedisUser(t, "tidegate") + manualRedisUser(t, "worker") + manualRedisUser(t, "backup") + manualRedisUser(t, "restore")
-	return []string{"--aclfile", testenv.TempFile(t, acl), "--masterauth", "admin"}
+	users := "user default on >admin ~* &* +@all\n" + strings.ReplaceAll(repositoryFile("deploy/redis-users.conf"), "PASSWORD", serverPassword)
+	return []string{"--include", testenv.TempFile(t, users), "--masterauth", "admin"}
 }
 
 func natsUsers(t *testing.T) []string {
-	return []string{"-c", testenv.TempFile(t, strings.ReplaceAll(manualBlock(t, "authorization"), "PASSWORD", `"`+serverPassword+`"`))}
+	return []string{"-c", testenv.TempFile(t, strings.ReplaceAll(repositoryFile("deploy/nats-users.conf"), "PASSWORD", `"`+serverPassword+`"`))}
 }
 
 func asUser(name string, server *testenv.Server) string {
@@ -190,8 +184,8 @@ func TestARolloutGoesOnThroughASentinelFailover(t *testing.T) {
 	})
 	sentinel := testenv.RedisSentinel(t, primary, "sentinel auth-pass main admin", "user default on >admin ~* &* +@all", manualRedisUser(t, "watcher"))
 	// The first Sentinel that the URL names is down.
-	url := strings.NewReplacer("PASSWORD", serverPasswordInURL, "sentinel-1:26379", testenv.FreeAddress(t), "sentinel-2:26379", sentinel.Address, "\n", "").
-		Replace(manualBlock(t, "redis://watcher"))
+	url := strings.NewReplacer("PASSWORD", serverPasswordInURL, "sentinel-1:26379", testenv.FreeAddress(t), "sentinel-2:26379", sentinel.Address).
+		Replace(regexp.MustCompile("redis://watcher.*").FindString(repositoryFile("docs/reference/servers.md")))
 	sys := standalone(t, "serve", "--redis", url, "--data-dir", t.TempDir())
 	rollsOutAcross(t, sys, func() {
 		primary.Kill()

@@ -19,7 +19,7 @@ import (
 
 // leastSystem is an API on a NATS account with the least limits that the manual allows.
 func leastSystem(t *testing.T) *system {
-	config := "accounts {A {\n" + manualBlock(t, "jetstream") + "users [{user: a, password: a}]}}\nno_auth_user: a\n"
+	config := "accounts {A {\n" + repositoryFile("deploy/nats-limits.conf") + "users [{user: a, password: a}]}}\nno_auth_user: a\n"
 	sys := &system{cli: cli{t: t}, redis: testenv.Redis(t), nats: testenv.NATS(t, "-c", testenv.TempFile(t, config))}
 	sys.api, sys.apiURL = sys.serve("api")
 	sys.env = []string{"TIDEGATE_SERVER=" + sys.apiURL}

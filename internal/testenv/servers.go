@@ -33,14 +33,21 @@ func Redis(t testing.TB, args ...string) *Server {
 // NATS starts a nats-server with JetStream.
 func NATS(t testing.TB, args ...string) *Server {
 	t.Helper()
+	program := NATSProgram(t)
+	s, host, port := newServer(t, "nats", "Server is ready")
+	s.command = append([]string{program, "-a", host, "-p", port, "-js", "-sd", s.Dir}, args...)
+	s.Restart(t)
+	return s
+}
+
+// NATSProgram returns the path of the nats-server that go.mod names.
+func NATSProgram(t testing.TB) string {
+	t.Helper()
 	program, err := natsProgram()
 	if err != nil {
 		t.Fatalf("building nats-server: %v", err)
 	}
-	s, host, port := newServer(t, "nats", "Server is ready")
-	s.command = append([]string{strings.TrimSpace(string(program)), "-a", host, "-p", port, "-js", "-sd", s.Dir}, args...)
-	s.Restart(t)
-	return s
+	return strings.TrimSpace(string(program))
 }
 
 var natsProgram = sync.OnceValues(func() ([]byte, error) {
