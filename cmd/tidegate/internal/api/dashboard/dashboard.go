@@ -1,5 +1,6 @@
 // Package dashboard serves the pages for people. They are static files that hold no data:
 // all that they show or do goes through the JSON API, under its access control.
+// They are plain ES modules with no build step. `make lint` checks their JSDoc types.
 package dashboard
 
 import (
