@@ -9,13 +9,12 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-func TestTheManualsHealthRuleForArgoCD(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/following-a-deployment.md")
+func TestTheHealthRuleForArgoCD(t *testing.T) {
+	patch, err := os.ReadFile("../../../deploy/argocd/health.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, rule, _ := strings.Cut(string(manual), "apps_Deployment: |\n")
-	rule, _, _ = strings.Cut(rule, "```")
+	_, rule, _ := strings.Cut(string(patch), "apps_Deployment: |\n")
 	followed := func(phase string, observed int) string {
 		return fmt.Sprintf(`annotations = {[%q] = %q, [%q] = "%d", [%q] = "text"}`, phaseKey, phase, observedKey, observed, messageKey)
 	}
