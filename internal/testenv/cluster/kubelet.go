@@ -26,7 +26,8 @@ import (
 )
 
 const (
-	nodeName = "node"
+	// NodeName is that of the only node.
+	NodeName = "node"
 	// Unpullable marks an image that cannot be pulled, wherever it stands in the name.
 	Unpullable = "unpullable"
 	// lastOrders is how long a deleted pod goes on serving, as one with a preStop hook does.
@@ -36,6 +37,11 @@ const (
 )
 
 var podAddresses atomic.Uint32
+
+func nextPodAddress() netip.Addr {
+	n := podAddresses.Add(1)
+	return netip.AddrFrom4([4]byte{10, 222, byte(1 + n/250%250), byte(1 + n%250)})
+}
 
 // kubelet runs each pod as a testenv.Backend on each port of its first container. The image's tag is its version.
 // A container whose args begin with echo is `tidegate echo` instead. A pod that is never to be restarted succeeds at once.
@@ -98,7 +104,7 @@ func (k *kubelet) notice(object any) {
 func (k *kubelet) run(p *pod, spec corev1.Pod, gate, deleted <-chan struct{}) {
 	ctx, pods := context.Background(), k.client.Namespace(spec.Namespace)
 	_, _ = pods.Create(ctx, &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": "v1", "kind": "Binding", "metadata": map[string]any{"name": spec.Name}, "target": map[string]any{"kind": "Node", "name": nodeName},
+		"apiVersion": "v1", "kind": "Binding", "metadata": map[string]any{"name": spec.Name}, "target": map[string]any{"kind": "Node", "name": NodeName},
 	}}, metav1.CreateOptions{}, "binding")
 	defer func() { _ = pods.Delete(ctx, spec.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}) }()
 	if gate != nil {
@@ -135,11 +141,10 @@ func start(spec corev1.PodSpec) (_ corev1.PodStatus, backends []*testenv.Backend
 		state.State.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: metav1.Now()}
 		return corev1.PodStatus{Phase: corev1.PodSucceeded, ContainerStatuses: []corev1.ContainerStatus{state}}, nil
 	}
-	n, ports := podAddresses.Add(1), container.Ports
+	ip, ports := nextPodAddress(), container.Ports
 	if len(ports) == 0 {
 		ports = []corev1.ContainerPort{{ContainerPort: 8080}}
 	}
-	ip := netip.AddrFrom4([4]byte{10, 222, byte(1 + n/250), byte(1 + n%250)})
 	if len(container.Args) > 0 && container.Args[0] == "echo" {
 		serveEcho(ip, container.Ports)
 	} else {

@@ -38,7 +38,9 @@ type Cluster struct {
 	kubelet *kubelet
 	start   sync.Once
 	istio   sync.Once
-	up      bool
+	// programs are those that have been started.
+	programs []*exec.Cmd
+	up       bool
 }
 
 var clusters [2]Cluster
@@ -56,7 +58,9 @@ func Shared(t testing.TB, index int) *Cluster {
 		c.dir, c.Address, c.Port = filepath.Join(Dir(), "cluster"+strconv.Itoa(index)), loopback(base), base+1
 		c.Metrics = loopback(base + 4)
 		c.startAPIServer(t, loopback(base+2), loopback(base+3), base)
+		c.defineGatewayAPI(t)
 		c.startControllers(t)
+		c.kubelet = startKubelet(c.Client)
 		c.startTraefik(t)
 		c.up = true
 	})
@@ -83,6 +87,7 @@ func (c *Cluster) run(t testing.TB, program string, args ...string) {
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.dir, []string{"KUBECONFIG=" + c.Kubeconfig}, log, log
 	testenv.Check(t, cmd.Start())
+	c.programs = append(c.programs, cmd)
 	t.Cleanup(func() {
 		if output := c.Log(program); !c.up {
 			t.Logf("output of %s:\n%s", program, output[max(0, len(output)-3000):])
@@ -90,7 +95,7 @@ func (c *Cluster) run(t testing.TB, program string, args ...string) {
 	})
 }
 
-func (c *Cluster) startAPIServer(t testing.TB, etcd, peers string, port int) {
+func (c *Cluster) startAPIServer(t testing.TB, etcd, peers string, port int, flags ...string) {
 	testenv.Check(t, os.Mkdir(c.dir, 0o700))
 	token := rand.Text()
 	key := testenv.Must(x509.MarshalECPrivateKey(testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))))
@@ -100,10 +105,10 @@ func (c *Cluster) startAPIServer(t testing.TB, etcd, peers string, port int) {
 	c.run(t, "etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--listen-peer-urls=http://"+peers,
 		"--listen-client-urls=http://"+etcd, "--advertise-client-urls=http://"+etcd)
 	testenv.AwaitListener(t, etcd)
-	c.run(t, "kube-apiserver", "--etcd-servers=http://"+etcd, "--cert-dir=certs", "--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(port),
+	c.run(t, "kube-apiserver", append(flags, "--etcd-servers=http://"+etcd, "--cert-dir=certs", "--bind-address=127.0.0.1", "--secure-port="+strconv.Itoa(port),
 		"--advertise-address="+nodeIP.String(), "--service-cluster-ip-range=10.223.0.0/16", "--token-auth-file=tokens.csv",
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=accounts.key",
-		"--service-account-signing-key-file=accounts.key", "--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount")
+		"--service-account-signing-key-file=accounts.key", "--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount")...)
 	testenv.AwaitListener(t, c.Address)
 	config := testenv.Must(clientcmd.BuildConfigFromFlags("", c.Kubeconfig))
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
@@ -123,17 +128,22 @@ users: [{name: test, user: {token: %q}}]
 	return path
 }
 
-func (c *Cluster) startControllers(t testing.TB) {
+func (c *Cluster) defineGatewayAPI(t testing.TB) {
 	for _, file := range testenv.Must(filepath.Glob(filepath.Join(os.Getenv(gatewayVariable), "*.yaml"))) {
 		c.Apply(t, "", string(testenv.Must(os.ReadFile(file))))
 	}
+}
+
+func (c *Cluster) startControllers(t testing.TB) {
 	c.run(t, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
 		"--controllers=deployment-controller,replicaset-controller,endpointslice-controller,garbage-collector-controller,horizontal-pod-autoscaler-controller,disruption-controller,job-controller,serviceaccount-token-controller",
 		"--service-account-private-key-file=accounts.key",
 		"--horizontal-pod-autoscaler-sync-period=1s")
+	c.Apply(t, "", "{apiVersion: v1, kind: Node, metadata: {name: "+NodeName+"}}")
+}
+
+func (c *Cluster) startTraefik(t testing.TB) {
 	c.Apply(t, "", fmt.Sprintf(`
-{apiVersion: v1, kind: Node, metadata: {name: %s}}
----
 {apiVersion: v1, kind: Namespace, metadata: {name: gateway}}
 ---
 {apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: nginx}, spec: {controller: k8s.io/ingress-nginx}}
@@ -146,11 +156,7 @@ metadata: {name: main, namespace: gateway}
 spec:
   gatewayClassName: traefik
   listeners: [{name: web, protocol: HTTP, port: %d, allowedRoutes: {namespaces: {from: All}}}]
-`, nodeName, c.Port))
-	c.kubelet = startKubelet(c.Client)
-}
-
-func (c *Cluster) startTraefik(t testing.TB) {
+`, c.Port))
 	c.run(t, "traefik", "--global.checknewversion=false", "--global.sendanonymoususage=false", "--entrypoints.web.address="+loopback(c.Port),
 		"--entrypoints.metrics.address="+c.Metrics, "--metrics.prometheus.entrypoint=metrics",
 		"--providers.providersthrottleduration=10ms", "--providers.kubernetesgateway", "--providers.kubernetesingressnginx")
