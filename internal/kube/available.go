@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -12,6 +13,18 @@ import (
 	"github.com/tidegate/tidegate/internal/traffic"
 )
 
+// slowDeployments are those with a minReadySeconds.
+var slowDeployments = NewView(Deployments, func(text []byte) (*appsv1.Deployment, error) {
+	if !bytes.Contains(text, []byte(`"minReadySeconds"`)) { // The API server leaves out one of 0.
+		return nil, nil
+	}
+	d, err := decode[appsv1.Deployment](text)
+	if d.Spec.MinReadySeconds == 0 {
+		return nil, err
+	}
+	return d, err
+})
+
 // Available returns a *NotReady while more of a Service's ready pods than are tolerated have yet to stay so for
 // their Deployment's minReadySeconds. A router's Role cannot list Deployments, and then ready has to be enough.
 func (c *Cluster) Available(ctx context.Context, ref model.Service, tolerance traffic.Tolerance) error {
@@ -19,13 +32,13 @@ func (c *Cluster) Available(ctx context.Context, ref model.Service, tolerance tr
 	if err != nil || service == nil || len(service.Spec.Selector) == 0 {
 		return err
 	}
-	all, err := Deployments.In(c, ref.Namespace).List(ctx, "")
+	all, err := slowDeployments.Cached(ctx, c, ref.Namespace)
 	if apierrors.IsForbidden(err) {
 		return nil
 	}
 	selector := labels.SelectorFromSet(service.Spec.Selector)
 	for _, d := range all {
-		if d.Spec.MinReadySeconds == 0 || d.Spec.Replicas != nil && *d.Spec.Replicas == 0 || !selector.Matches(labels.Set(d.Spec.Template.Labels)) {
+		if d.Spec.Replicas != nil && *d.Spec.Replicas == 0 || !selector.Matches(labels.Set(d.Spec.Template.Labels)) {
 			continue
 		}
 		// The status may not show the first ready pod yet.

@@ -2,63 +2,87 @@ package kube
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"time"
 
-	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Cached returns an object as it was last seen or patched, or nil if there was none. That may be out of date, so it
+// Cached returns an object as it was last seen or written, or nil if there was none. That may be out of date, so it
 // is good enough for a compare-and-set, but not for concluding that no write is needed.
-// While the informer is starting or broken, it asks the API server.
+// While the informer is starting or broken, or the Role allows no watch, it asks the API server.
 func (o Objects[T]) Cached(ctx context.Context, name string) (*T, error) {
 	from := o.informer()
 	if !from.usable() {
 		return o.Get(ctx, name)
 	}
-	object, found, err := from.latest.GetByKey(o.namespace + "/" + name)
-	if err != nil || !found {
+	if object := from.get(name); object != nil {
+		return decode[T](object.text)
+	}
+	return nil, nil
+}
+
+// CachedList is Cached for the objects that a selector picks, in the order of their names.
+// If the selector needs some label to have one value, it looks at no others.
+func (o Objects[T]) CachedList(ctx context.Context, selector labels.Selector) ([]*T, error) {
+	found, err := o.find(ctx, selector)
+	if err != nil {
 		return nil, err
 	}
-	return convert[T](object.(*unstructured.Unstructured))
+	return decodeAll[T](found)
 }
 
-// ofService is Cached for the objects that are labelled as a Service's.
-func (o Objects[T]) ofService(ctx context.Context, service string) ([]*T, error) {
-	from := o.informer()
-	if !from.usable() {
-		return o.List(ctx, fmt.Sprintf("%s=%s", discoveryv1.LabelServiceName, service))
-	}
-	return indexed[T](from, byService, service)
-}
-
-func indexed[T any](from *informer, index, key string) ([]*T, error) {
-	found, err := from.GetIndexer().ByIndex(index, key)
-	objects := make([]*T, len(found))
-	for i := 0; i < len(found) && err == nil; i++ {
-		objects[i], err = convert[T](found[i].(*unstructured.Unstructured))
-	}
-	return objects, err
-}
-
-// CachedWhere is Cached for all the objects whose metadata passes a test. A T must hold a metav1.ObjectMeta.
+// CachedWhere is Cached for all the objects whose metadata passes a test.
 func (o Objects[T]) CachedWhere(ctx context.Context, test func(metav1.Object) bool) ([]*T, error) {
-	from := o.informer()
-	if !from.usable() {
-		all, err := o.List(ctx, "")
-		return slices.DeleteFunc(all, func(object *T) bool { return !test(any(object).(metav1.Object)) }), err
+	found, err := o.find(ctx, labels.Everything())
+	if err != nil {
+		return nil, err
 	}
-	var objects []*T
-	for _, stored := range from.GetStore().List() {
-		if stored := stored.(*unstructured.Unstructured); test(stored) {
-			object, err := convert[T](stored)
-			if err != nil {
-				return nil, err
-			}
-			objects = append(objects, object)
+	return decodeAll[T](slices.DeleteFunc(found, func(object *stored) bool { return !test(object) }))
+}
+
+// find believes for up to a minute that the cluster lacks a kind. Most lack most kinds of route and policy.
+func (o Objects[T]) find(ctx context.Context, selector labels.Selector) ([]*stored, error) {
+	from := o.informer()
+	if refused := from.refused.Load(); refused != nil && apierrors.IsNotFound(*refused) {
+		return nil, o.listFault(*refused)
+	}
+	if !from.usable() {
+		return list[stored](ctx, o, selector.String())
+	}
+	return slices.DeleteFunc(from.among(keysIn(selector)...), func(object *stored) bool { return !selector.Matches(labels.Set(object.Labels)) }), nil
+}
+
+// keysIn returns keys that every object has which a selector picks.
+func keysIn(selector labels.Selector) (keys []string) {
+	requirements, _ := selector.Requirements()
+	for _, requirement := range requirements {
+		if value, exact := selector.RequiresExactMatch(requirement.Key()); exact {
+			keys = append(keys, labelKey(requirement.Key(), value))
 		}
 	}
-	return objects, nil
+	return keys
+}
+
+// Watched reports whether cached reads are answered by the informer now. It starts that, if need be.
+func (o Objects[T]) Watched() bool { return o.informer().usable() }
+
+// CatchUp waits for the watch to show this worker's write of an object, and reports whether it did in time.
+// Cached reads of that kind then hold all that anyone wrote before.
+func (o Objects[T]) CatchUp(ctx context.Context, written metav1.ObjectMeta) bool {
+	const patience = time.Second
+	from, alarm := o.informer(), NewAlarm()
+	defer alarm.Stop()
+	o.Wake(alarm, written.Name)
+	for deadline := time.Now().Add(patience); from.usable(); {
+		if from.has(written.ResourceVersion) {
+			return true
+		}
+		if !alarm.Wait(ctx, time.Until(deadline)) {
+			break
+		}
+	}
+	return false
 }

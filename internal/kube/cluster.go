@@ -97,6 +97,7 @@ type Cluster struct {
 	HTTP    *http.Client
 	Dynamic dynamic.Interface
 
+	rest     *rest.RESTClient
 	settings rollout.Kubernetes
 	edited   func()
 	// discard closes the cluster, so that the next Open makes another.
@@ -123,6 +124,9 @@ func connect(dialer outbound.Dialer, settings rollout.Kubernetes) (*Cluster, err
 	// A pod's redirect, passed on by the API server, would be followed with the worker's credentials.
 	c.HTTP = &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	if c.Dynamic, err = dynamic.NewForConfigAndClient(config, c.HTTP); err != nil {
+		return nil, err
+	}
+	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(dynamic.ConfigFor(config), c.HTTP); err != nil {
 		return nil, err
 	}
 	c.open, c.stop = context.WithCancel(context.Background())

@@ -13,7 +13,7 @@ import (
 func isOurs(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == Manager }
 
 // Claimed reports whether Tidegate is the manager of any of an object's fields.
-// Only Get and List can tell: informers and Patch drop managedFields.
+// Only Get and List can tell: informers and writes drop managedFields.
 func Claimed(object metav1.Object) bool {
 	return slices.ContainsFunc(object.GetManagedFields(), isOurs)
 }

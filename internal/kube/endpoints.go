@@ -1,17 +1,17 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // SlicesOf returns a Service's EndpointSlices, as the informer last saw them.
 func (c *Cluster) SlicesOf(ctx context.Context, namespace, service string) ([]*discoveryv1.EndpointSlice, error) {
-	return EndpointSlices.In(c, namespace).ofService(ctx, service)
+	return EndpointSlices.In(c, namespace).CachedList(ctx, labels.SelectorFromValidatedSet(labels.Set{discoveryv1.LabelServiceName: service}))
 }
 
 // WatchEndpoints makes a change of some Services' endpoints count as an edit. They take the place of those last given for the route.
@@ -23,16 +23,14 @@ func (c *Cluster) WatchEndpoints(namespace, route string, services []string) {
 	}
 }
 
-// onEndpoints counts the first listing too, since a pod may have gone between a survey and that.
-func (i *informer) onEndpoints(edited func()) cache.ResourceEventHandler {
-	changed := func(object any) {
-		slice, known := object.(metav1.Object)
-		for _, services := range i.watched.Range {
-			if !known || slices.Contains(services.([]string), slice.GetLabels()[discoveryv1.LabelServiceName]) {
-				edited()
-				return
-			}
+// steersBy reports whether a change is one of an EndpointSlice that steers.
+// The first listing counts too, since a pod may have gone between a survey and that.
+func (i *informer) steersBy(before, after *stored) bool {
+	service := cmp.Or(after, before).Labels[discoveryv1.LabelServiceName]
+	for _, services := range i.watched.Range {
+		if slices.Contains(services.([]string), service) {
+			return true
 		}
 	}
-	return cache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, after any) { changed(after) }, DeleteFunc: changed}
+	return false
 }

@@ -1,18 +1,21 @@
 package kube
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
+	"io"
 	"maps"
-	"reflect"
+	"net/http"
 	"strconv"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/go-logr/logr"
-	discoveryv1 "k8s.io/api/discovery/v1"
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -32,12 +35,6 @@ func GenerationOf(object metav1.Object) int64 {
 	return generation
 }
 
-const (
-	byService = "service"
-	// maxPatches is as many as a worker can have under way.
-	maxPatches = 1024
-)
-
 type informerKey struct {
 	resource  schema.GroupVersionResource
 	namespace string
@@ -46,11 +43,13 @@ type informerKey struct {
 // informer keeps a copy of one kind of object in one namespace. There is one
 // for each namespace so that a Role is enough, with no rights across the cluster.
 type informer struct {
-	cache.SharedIndexInformer
-	// latest adds this worker's own patches, since the next step may come before the informer has seen the last.
-	latest cache.MutationCache
-	// connected means that the copy is whole, and that the API server is sending changes.
-	connected atomic.Bool
+	*store
+	// connected means that the API server is sending changes, and whole that it is not still sending what there was before.
+	connected, whole atomic.Bool
+	// refused holds the answer to the last watch, if that was that the cluster lacks the kind, or that the Role does not allow it.
+	refused atomic.Pointer[error]
+	// steers means that someone has asked for the objects as a Kind that Steers.
+	steers atomic.Bool
 	// watched holds, by route, the names of the Services whose EndpointSlices steer.
 	watched sync.Map
 
@@ -64,37 +63,59 @@ func (o Objects[T]) informerKey() informerKey { return informerKey{o.kind.Resour
 
 func (o Objects[T]) informer() *informer {
 	i, _ := o.cluster.informers.Get(o.informerKey(), func() (*informer, error) { return o.newInformer(), nil })
+	if o.kind.Steers {
+		i.steers.Store(true)
+	}
 	return i
 }
 
 func (o Objects[T]) newInformer() *informer {
-	i := &informer{}
-	i.SharedIndexInformer = cache.NewSharedIndexInformer(&cache.ListWatch{
+	i, keysOf := &informer{}, func(*stored) []string { return nil }
+	if o.kind.Resource == Ingresses.Resource {
+		keysOf = backendKeys
+	}
+	i.store = newStore(keysOf, func(before, after *stored, first bool) {
+		if i.steers.Load() && !first && isEdit(before, after) || o.kind.Resource == EndpointSlices.Resource && i.steersBy(before, after) {
+			o.cluster.edited()
+		}
+	})
+	reflector := cache.NewReflector(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			i.connected.Store(false)
-			return o.client().List(ctx, options)
+			i.whole.Store(false)
+			// A listing is of no use without a watch. Each try begins with one that brings the objects as well, or is refused.
+			if refused := i.refused.Load(); refused != nil {
+				return nil, *refused
+			}
+			text, err := send(ctx, o.request(http.MethodGet).VersionedParams(&options, metav1.ParameterCodec))
+			if err != nil {
+				return nil, err
+			}
+			return decode[storedList](text)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			i.connected.Store(false)
-			events, err := o.client().Watch(ctx, options)
-			i.connected.Store(err == nil)
-			return events, err
+			if options.Watch = true; options.SendInitialEvents != nil {
+				i.whole.Store(false)
+			}
+			body, err := o.request(http.MethodGet).VersionedParams(&options, metav1.ParameterCodec).Stream(ctx)
+			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+				i.refused.Store(&err)
+			} else {
+				i.refused.Store(nil)
+			}
+			if err != nil {
+				return nil, err
+			}
+			i.connected.Store(true)
+			events := &eventStream{body, jsontext.NewDecoder(body, lenient), sync.OnceFunc(func() { i.connected.Store(false) })}
+			return watch.NewStreamWatcher(events, apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
 		},
-	}, &unstructured.Unstructured{}, time.Duration(0), cache.Indexers{byService: serviceOf, byBackend: backendNames})
-	i.latest = cache.NewIntegerResourceVersionMutationCacheWithOptions(logr.Discard(), i.GetStore(), cache.MutationCacheOptions{TTL: Timeout, MaxCacheSize: maxPatches})
-	// These fail only on an informer that has started.
-	_ = i.SetTransform(dropManagedFields)
-	_ = i.SetWatchErrorHandler(func(*cache.Reflector, error) { i.connected.Store(false) })
-	if o.kind.Steers {
-		_, _ = i.AddEventHandler(onEdit(o.cluster.edited))
-	}
-	if o.kind.Resource == EndpointSlices.Resource {
-		_, _ = i.AddEventHandler(i.onEndpoints(o.cluster.edited))
-	}
+	}, &stored{}, i, 0)
 	running, stop := context.WithCancel(o.cluster.open)
 	i.stop = stop
 	go func() {
-		i.RunWithContext(running)
+		reflector.RunWithContext(running)
 		if o.cluster.open.Err() != nil { // Its connection was not idle yet when the cluster was closed.
 			utilnet.CloseIdleConnectionsFor(o.cluster.HTTP.Transport)
 		}
@@ -102,43 +123,65 @@ func (o Objects[T]) newInformer() *informer {
 	return i
 }
 
+// Replace is for the reflector.
+func (i *informer) Replace(objects []any, resourceVersion string) error {
+	defer i.whole.Store(true)
+	return i.store.Replace(objects, resourceVersion)
+}
+
 // Close does not wait: while its API server is away, an informer sleeps for up to a minute without looking at its context.
 func (i *informer) Close() { i.stop() }
 
-func (i *informer) usable() bool {
-	return i.connected.Load() && i.HasSynced()
+func (i *informer) usable() bool { return i.connected.Load() && i.whole.Load() }
+
+// eventStream is a watch.Decoder for stored objects.
+type eventStream struct {
+	body  io.Closer
+	from  *jsontext.Decoder
+	ended func()
 }
 
-func dropManagedFields(object any) (any, error) {
-	object.(*unstructured.Unstructured).SetManagedFields(nil)
-	return object, nil
-}
-
-func serviceOf(object any) ([]string, error) {
-	return []string{object.(*unstructured.Unstructured).GetLabels()[discoveryv1.LabelServiceName]}, nil
-}
-
-func onEdit(edited func()) cache.ResourceEventHandler {
-	return cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(object any, listed bool) {
-			if !listed && object.(*unstructured.Unstructured).GetAnnotations()[Generation] == "" {
-				edited()
-			}
-		},
-		UpdateFunc: func(before, after any) {
-			if isEdit(before.(*unstructured.Unstructured), after.(*unstructured.Unstructured)) {
-				edited()
-			}
-		},
-		DeleteFunc: func(any) { edited() },
+func (s *eventStream) Decode() (watch.EventType, runtime.Object, error) {
+	var event struct {
+		Type   watch.EventType `json:"type"`
+		Object *stored         `json:"object"`
 	}
+	if err := jsonv2.UnmarshalDecode(s.from, &event); err != nil || event.Object == nil {
+		return "", nil, cmp.Or(err, io.ErrUnexpectedEOF)
+	}
+	if event.Type == watch.Error {
+		status, err := decode[metav1.Status](event.Object.text)
+		return event.Type, status, err
+	}
+	return event.Type, event.Object, nil
+}
+
+// Close is called by the reflector before it begins another watch, which may be after a long pause.
+func (s *eventStream) Close() {
+	s.ended()
+	_ = s.body.Close() // It was only read.
 }
 
 // isEdit leaves out controllers' changes of status, and Tidegate's steps to a new generation.
-func isEdit(before, after *unstructured.Unstructured) bool {
-	was, is := before.GetAnnotations(), after.GetAnnotations()
+func isEdit(before, after *stored) bool {
+	if before == nil || after == nil {
+		return after == nil || after.Annotations[Generation] == ""
+	}
+	was, is := before.Annotations, after.Annotations
 	if len(is[Generation]) >= len(was[Generation]) && is[Generation] > was[Generation] {
 		return false
 	}
-	return !maps.Equal(was, is) || !maps.Equal(before.GetLabels(), after.GetLabels()) || !reflect.DeepEqual(before.Object["spec"], after.Object["spec"])
+	if !maps.Equal(was, is) || !maps.Equal(before.Labels, after.Labels) {
+		return true
+	}
+	// Of a kind that counts generations, no spec changes without one.
+	return (before.UID != after.UID || after.Generation == 0 || before.Generation != after.Generation) && !bytes.Equal(specOf(before), specOf(after))
+}
+
+func specOf(object *stored) []byte {
+	var part struct {
+		Spec json.RawMessage `json:"spec"`
+	}
+	_ = unmarshal(object.text, &part) // It has been read as JSON before.
+	return part.Spec
 }

@@ -5,11 +5,10 @@ import (
 	"slices"
 
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // byBackend indexes Ingresses by the Services that they lead to, so that a step does not read all of a namespace's.
-const byBackend = "backend"
+const byBackend = "backend:"
 
 // IngressesTo is Cached for the Ingresses that lead to any of some Services. One that leads to several may be repeated.
 func (c *Cluster) IngressesTo(ctx context.Context, namespace string, services []string) ([]*networkingv1.Ingress, error) {
@@ -23,7 +22,7 @@ func (c *Cluster) IngressesTo(ctx context.Context, namespace string, services []
 	}
 	var all []*networkingv1.Ingress
 	for _, service := range services {
-		found, err := indexed[networkingv1.Ingress](from, byBackend, service)
+		found, err := decodeAll[networkingv1.Ingress](from.among(byBackend + service))
 		if err != nil {
 			return nil, err
 		}
@@ -50,15 +49,12 @@ func BackendsOf(ingress *networkingv1.Ingress) (backends []networkingv1.IngressS
 	return backends
 }
 
-func backendNames(object any) (names []string, _ error) {
-	stored := object.(*unstructured.Unstructured)
-	if stored.GetKind() != Ingresses.Name {
-		return nil, nil
-	}
-	// An index that fails stops the program, and whoever reads the Ingress gets the same error.
-	ingress, _ := convert[networkingv1.Ingress](stored)
+func backendKeys(object *stored) (keys []string) {
+	ingress, _ := wholeIngress.of(object) // Whoever reads the Ingress gets the same error.
 	for _, backend := range BackendsOf(ingress) {
-		names = append(names, backend.Name)
+		keys = append(keys, byBackend+backend.Name)
 	}
-	return names, nil
+	return keys
 }
+
+var wholeIngress = Whole(Ingresses)

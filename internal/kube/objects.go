@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
 	"github.com/tidegate/tidegate/internal/router"
 )
@@ -54,90 +55,133 @@ func (k Kind[T]) In(cluster *Cluster, namespace string) Objects[T] {
 	return Objects[T]{k, cluster, namespace}
 }
 
-func (o Objects[T]) client() dynamic.ResourceInterface {
-	return o.cluster.Dynamic.Resource(o.kind.Resource).Namespace(o.namespace)
+// request begins one about all the objects. It bypasses the dynamic client, which takes several times the CPU to read an answer.
+func (o Objects[T]) request(method string) *rest.Request {
+	resource, root := o.kind.Resource, "/apis"
+	if resource.Group == "" {
+		root = "/api"
+	}
+	return o.cluster.rest.Verb(method).SetHeader("Accept", runtime.ContentTypeJSON).SetHeader("Content-Type", runtime.ContentTypeJSON).
+		AbsPath(root, resource.Group, resource.Version).NamespaceIfScoped(o.namespace, o.namespace != "").Resource(resource.Resource)
 }
 
-func (o Objects[T]) call(ctx context.Context, doing, name string, do func(context.Context) (*unstructured.Unstructured, error)) (*T, error) {
+func send(ctx context.Context, request *rest.Request) ([]byte, error) {
+	result := request.Do(ctx)
+	text, _ := result.Raw() // Error has the API server's own words.
+	return text, result.Error()
+}
+
+func (o Objects[T]) call(ctx context.Context, doing, name string, request *rest.Request) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	object, err := do(ctx)
-	if err != nil || object == nil {
+	text, err := send(ctx, request)
+	if err != nil {
 		return nil, o.cluster.Fault(fmt.Sprintf("%s %s %s/%s", doing, o.kind.Name, o.namespace, name), err)
 	}
-	return convert[T](object)
-}
-
-func convert[T any](object *unstructured.Unstructured) (*T, error) {
-	var typed T
-	return &typed, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed)
+	return text, nil
 }
 
 // Get asks the API server for an object. It returns nil if there is none.
 func (o Objects[T]) Get(ctx context.Context, name string) (*T, error) {
-	object, err := o.call(ctx, "reading", name, func(ctx context.Context) (*unstructured.Unstructured, error) {
-		return o.client().Get(ctx, name, metav1.GetOptions{})
-	})
+	text, err := o.call(ctx, "reading", name, o.request(http.MethodGet).Name(name))
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
-	return object, err
+	if err != nil {
+		return nil, err
+	}
+	return decode[T](text)
 }
 
 // List asks the API server for the objects that a label selector picks. An empty one picks all.
 func (o Objects[T]) List(ctx context.Context, selector string) ([]*T, error) {
+	return list[T](ctx, o, selector)
+}
+
+func list[As, T any](ctx context.Context, o Objects[T], selector string) ([]*As, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	list, err := o.client().List(ctx, metav1.ListOptions{LabelSelector: selector})
+	text, err := send(ctx, o.request(http.MethodGet).VersionedParams(&metav1.ListOptions{LabelSelector: selector}, metav1.ParameterCodec))
 	if err != nil {
-		return nil, o.cluster.Fault(fmt.Sprintf("listing each %s in %s", o.kind.Name, o.namespace), err)
+		return nil, o.listFault(err)
 	}
-	objects := make([]*T, len(list.Items))
-	for i := range list.Items {
-		if objects[i], err = convert[T](&list.Items[i]); err != nil {
-			return nil, err
-		}
+	var found struct {
+		Items []*As `json:"items"`
 	}
-	return objects, nil
+	err = unmarshal(text, &found)
+	return found.Items, err
+}
+
+func (o Objects[T]) listFault(err error) error {
+	return o.cluster.Fault(fmt.Sprintf("listing each %s in %s", o.kind.Name, o.namespace), err)
 }
 
 // Create makes an object, and returns it as it was stored.
 func (o Objects[T]) Create(ctx context.Context, object *T) (*T, error) {
-	return o.send(ctx, "making", object, func(ctx context.Context, fresh *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-		return o.client().Create(ctx, fresh, metav1.CreateOptions{FieldManager: Manager})
-	})
+	name, body, err := o.encode(object)
+	if err != nil {
+		return nil, err
+	}
+	return o.write(ctx, "making", name, o.request(http.MethodPost).Body(body))
 }
 
 // Update replaces an object, if it is still at its resourceVersion.
 func (o Objects[T]) Update(ctx context.Context, object *T) (*T, error) {
-	return o.send(ctx, "changing", object, func(ctx context.Context, fresh *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-		return o.client().Update(ctx, fresh, metav1.UpdateOptions{FieldManager: Manager})
-	})
-}
-
-func (o Objects[T]) send(ctx context.Context, doing string, object *T, do func(context.Context, *unstructured.Unstructured) (*unstructured.Unstructured, error)) (*T, error) {
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	name, body, err := o.encode(object)
 	if err != nil {
 		return nil, err
 	}
+	return o.write(ctx, "changing", name, o.request(http.MethodPut).Name(name).Body(body))
+}
+
+func (o Objects[T]) encode(object *T) (name string, body []byte, err error) {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		return "", nil, err
+	}
 	fresh := &unstructured.Unstructured{Object: fields}
 	fresh.SetGroupVersionKind(o.kind.Resource.GroupVersion().WithKind(o.kind.Name))
-	return o.call(ctx, doing, fresh.GetName(), func(ctx context.Context) (*unstructured.Unstructured, error) { return do(ctx, fresh) })
+	body, err = fresh.MarshalJSON()
+	return fresh.GetName(), body, err
 }
 
 // Patch sends a JSON merge patch, and returns the object as it was stored.
 // A patch that holds metadata.resourceVersion is a compare-and-set.
 func (o Objects[T]) Patch(ctx context.Context, name string, patch json.RawMessage) (*T, error) {
-	return o.call(ctx, "changing", name, func(ctx context.Context) (*unstructured.Unstructured, error) {
-		object, err := o.client().Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: Manager})
-		if err == nil {
-			object.SetManagedFields(nil)
-			if i, running := o.cluster.informers.Peek(o.informerKey()); running {
-				i.latest.Mutation(object)
-			}
-		}
-		return object, err
-	})
+	return o.write(ctx, "changing", name, o.patch(types.MergePatchType, name, patch))
+}
+
+func (o Objects[T]) patch(kind types.PatchType, name string, body []byte) *rest.Request {
+	return o.request(http.MethodPatch).SetHeader("Content-Type", string(kind)).Name(name).Body(body)
+}
+
+// Apply sends a forced server-side apply, and returns the object as it was stored or, after a dry run, as it would be.
+func (o Objects[T]) Apply(ctx context.Context, name string, object json.RawMessage, dryRun bool) (*T, error) {
+	request := o.patch(types.ApplyPatchType, name, object).Param("force", "true")
+	if !dryRun {
+		return o.write(ctx, "applying", name, request)
+	}
+	text, err := o.call(ctx, "applying", name, request.Param("fieldManager", Manager).Param("dryRun", metav1.DryRunAll))
+	if err != nil {
+		return nil, err
+	}
+	return decode[T](text)
+}
+
+// write tells the informer of its answer, if one is running.
+func (o Objects[T]) write(ctx context.Context, doing, name string, request *rest.Request) (*T, error) {
+	text, err := o.call(ctx, doing, name, request.Param("fieldManager", Manager))
+	if err != nil {
+		return nil, err
+	}
+	object := &stored{}
+	if err := object.UnmarshalJSON(text); err != nil {
+		return nil, err
+	}
+	if i, running := o.cluster.informers.Peek(o.informerKey()); running {
+		i.wrote(object)
+	}
+	return decode[T](object.text)
 }
 
 // Replacing returns the merge patch that turns one map into another.
@@ -154,13 +198,14 @@ func Replacing(old, wanted map[string]string) map[string]*string {
 
 // Delete removes an object if it is still as it was read. One that is gone already is no error.
 func (o Objects[T]) Delete(ctx context.Context, read metav1.ObjectMeta) error {
-	_, err := o.call(ctx, "deleting", read.Name, func(ctx context.Context) (*unstructured.Unstructured, error) {
-		return nil, o.client().Delete(ctx, read.Name, metav1.DeleteOptions{
-			Preconditions: &metav1.Preconditions{UID: &read.UID, ResourceVersion: &read.ResourceVersion},
-		})
-	})
-	if apierrors.IsNotFound(err) {
-		return nil
+	options := fmt.Appendf(nil, `{"kind":"DeleteOptions","apiVersion":"v1","preconditions":{"uid":%q,"resourceVersion":%q}}`, read.UID, read.ResourceVersion)
+	_, err := o.call(ctx, "deleting", read.Name, o.request(http.MethodDelete).Name(read.Name).Body(options))
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
 	}
-	return err
+	// Deleting what is being deleted changes nothing, so the watch would never bring it back.
+	if i, running := o.cluster.informers.Peek(o.informerKey()); running && read.DeletionTimestamp == nil {
+		i.deleted(read.Name, read.ResourceVersion)
+	}
+	return nil
 }

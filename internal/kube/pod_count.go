@@ -8,7 +8,7 @@ import (
 
 // PodCount returns how many pods a Service selects, ready or not, leaving out those that are being deleted.
 func (c *Cluster) PodCount(ctx context.Context, ref model.Service) (int, error) {
-	found, err := EndpointSlices.In(c, ref.Namespace).ofService(ctx, ref.Name)
+	found, err := c.SlicesOf(ctx, ref.Namespace, ref.Name)
 	pods := map[string]bool{}
 	for _, slice := range found {
 		for _, endpoint := range slice.Endpoints {

@@ -45,7 +45,7 @@ func (c *Cluster) ReadyPods(ctx context.Context, ref model.Service) ([]Pod, erro
 	if port < 0 {
 		return nil, &NotReady{fmt.Sprintf("Service %s/%s has no port %d", ref.Namespace, ref.Name, ref.Port)}
 	}
-	found, err := EndpointSlices.In(c, ref.Namespace).ofService(ctx, ref.Name)
+	found, err := c.SlicesOf(ctx, ref.Namespace, ref.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
@@ -124,7 +125,13 @@ func (t template) hashed(hash string) template {
 	return t
 }
 
-func (t template) digest() string { return model.ShortHash(encode(t.hashed(""))) }
+// digest puts the spec's keys in order, since a ControllerRevision may hold them in another than a Deployment does.
+func (t template) digest() string {
+	var spec map[string]any
+	_ = utiljson.Unmarshal(t.Spec, &spec) // The API server has checked it.
+	t.Spec = encode(spec)
+	return model.ShortHash(encode(t.hashed("")))
+}
 
 func withHash(set map[string]string, hash string) map[string]string {
 	changed := labels.Merge(set, labels.Set{hashKey: hash})

@@ -1,0 +1,54 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// View is what a reader makes of each object of a kind. It is made once for each version of an object, and then shared,
+// so nobody may change it. That makes it cheap to look at all of a namespace. Keep a View in a package's variable.
+type View[V any] struct {
+	kind Kind[json.RawMessage]
+	read func(text []byte) (*V, error)
+}
+
+// NewView returns the view that a function gives of an object in JSON. It returns nil to leave the object out.
+func NewView[T, V any](kind Kind[T], read func(text []byte) (*V, error)) *View[V] {
+	return &View[V]{Kind[json.RawMessage](kind), read}
+}
+
+// Whole is the view that has all of each object.
+func Whole[T any](kind Kind[T]) *View[T] { return NewView(kind, decode[T]) }
+
+func (v *View[V]) of(object *stored) (*V, error) {
+	if made, found := object.views.Load(v); found {
+		return made.(*V), nil
+	}
+	made, err := v.read(object.text)
+	if err == nil {
+		object.views.Store(v, made)
+	}
+	return made, err
+}
+
+// Cached returns the view of a namespace's objects, in the order of their names, as Objects.Cached has them.
+func (v *View[V]) Cached(ctx context.Context, cluster *Cluster, namespace string) ([]*V, error) {
+	return v.ofAll(v.kind.In(cluster, namespace).find(ctx, labels.Everything()))
+}
+
+// List is Cached, but asks the API server.
+func (v *View[V]) List(ctx context.Context, cluster *Cluster, namespace string) ([]*V, error) {
+	return v.ofAll(list[stored](ctx, v.kind.In(cluster, namespace), ""))
+}
+
+func (v *View[V]) ofAll(found []*stored, err error) (all []*V, _ error) {
+	for i := 0; i < len(found) && err == nil; i++ {
+		var made *V
+		if made, err = v.of(found[i]); made != nil {
+			all = append(all, made)
+		}
+	}
+	return all, err
+}
