@@ -4,6 +4,7 @@ import "time"
 
 // DeploymentWorkload is a team's own Deployment. Each change of its pod template is a rollout. Only an App can have one.
 type DeploymentWorkload struct {
+	// Name is the Deployment's name.
 	Name string `json:"name"`
 }
 

@@ -4,23 +4,25 @@ import "time"
 
 // InPlaceWorkload puts a version on the hosts that serve now, through each location's workloads.webhook.
 type InPlaceWorkload struct {
-	// Batch is how many of a location's hosts may be out at once. The default is 1.
+	// Batch is how many of a location's hosts may be out at once. It is at most 256. The default is 1.
 	Batch *int `json:"batch,omitempty"`
-	// Drain is the longest that a host's requests are waited for. The default is 5 minutes.
+	// Drain is the longest wait for a host's requests to end. The default is 5m.
 	Drain *Duration `json:"drain,omitempty"`
-	// Parameters are passed with each order to deploy the version.
+	// Parameters are passed to each deploy. Names have letters, digits and `_.-`. They are stored and shown, so keep secrets out.
 	Parameters map[string]string `json:"parameters,omitempty"`
 }
 
 // Endpoints changes the hosts of a live version in one location.
 type Endpoints struct {
+	// App, Version and Location name a live version outside a cluster.
 	App      string `json:"app"`
 	Version  string `json:"version"`
 	Location string `json:"location"`
-	// Add and Remove hold host:port addresses. With both, the old ones stay until the new ones serve.
+	// Add and Remove are the hosts to add and remove, as `host:port`. Give at least one in all. With both, the old ones stay until
+	// the new ones serve. What is so already is passed over.
 	Add    []string `json:"add,omitempty"`
 	Remove []string `json:"remove,omitempty"`
-	// Route limits the change to one route. The default is the first, and those that lead to the same hosts.
+	// Route limits the change to one route. The default is the first, and those with the same hosts.
 	Route string `json:"route,omitempty"`
 	// Reason is kept in the app's history.
 	Reason string `json:"reason,omitempty"`

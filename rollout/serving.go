@@ -66,7 +66,9 @@ type Doubt string
 
 // The doubts.
 const (
-	DoubtNoQueue  Doubt = "NoQueue"
+	// DoubtNoQueue means that NATS is away.
+	DoubtNoQueue Doubt = "NoQueue"
+	// DoubtNoLeader means that no scheduler leads.
 	DoubtNoLeader Doubt = "NoLeader"
 	// DoubtNoWorker means that the location's pool has none.
 	DoubtNoWorker Doubt = "NoWorker"
@@ -74,8 +76,11 @@ const (
 	DoubtUnreadable Doubt = "Unreadable"
 	// DoubtChanged means that the router is known to have been changed since.
 	DoubtChanged Doubt = "Changed"
+	// DoubtNotRead means that it has not been read yet.
 	DoubtNotRead Doubt = "NotRead"
-	// DoubtStale means that the next reading is overdue.
+	// DoubtStale means that the next reading is overdue. For a router that is 5 seconds after the leader's `--drift-interval`; for
+	// a watch, about 30 seconds after three of its intervals; for a check, a minute after it was due; and for replicas, after
+	// about 6 minutes.
 	DoubtStale Doubt = "Stale"
 	// DoubtStopped means that it is no longer measured, as with the checks of a rollout that has ended.
 	DoubtStopped Doubt = "Stopped"

@@ -7,15 +7,24 @@ type Phase string
 
 // The phases.
 const (
-	PhasePending     Phase = "Pending"
+	// PhasePending waits for an older version's rollout to end.
+	PhasePending Phase = "Pending"
+	// PhaseProgressing is getting ready, moving traffic, holding a step or baking. It may also wait for a worker (NoWorker).
 	PhaseProgressing Phase = "Progressing"
-	PhasePaused      Phase = "Paused"
-	PhaseBlocked     Phase = "Blocked"
+	// PhasePaused stays at its step, with its checks running.
+	PhasePaused Phase = "Paused"
+	// PhaseBlocked needs a person: a job is dead, or traffic cannot go back.
+	PhaseBlocked Phase = "Blocked"
+	// PhaseRollingBack is having its traffic taken back.
 	PhaseRollingBack Phase = "RollingBack"
-	PhaseCompleted   Phase = "Completed"
-	PhaseRolledBack  Phase = "RolledBack"
-	PhaseSuperseded  Phase = "Superseded"
-	PhaseKilled      Phase = "Killed"
+	// PhaseCompleted reached all the traffic. It keeps this phase when a later version takes over.
+	PhaseCompleted Phase = "Completed"
+	// PhaseRolledBack lost its traffic. The cause is a failed check, a missed deadline, an abort or a rollback.
+	PhaseRolledBack Phase = "RolledBack"
+	// PhaseSuperseded gave way to a newer version before it completed.
+	PhaseSuperseded Phase = "Superseded"
+	// PhaseKilled was taken down by `kill`.
+	PhaseKilled Phase = "Killed"
 )
 
 // Final reports whether the rollout has ended.
@@ -28,12 +37,18 @@ type Presence string
 
 // The states of a version in a location.
 const (
-	PresenceWaiting    Presence = "Waiting"
-	PresenceStarting   Presence = "Starting"
+	// PresenceWaiting has not reached this location's wave.
+	PresenceWaiting Presence = "Waiting"
+	// PresenceStarting is not on the router yet.
+	PresenceStarting Presence = "Starting"
+	// PresenceRollingOut is taking its steps.
 	PresenceRollingOut Presence = "RollingOut"
-	PresenceRolledOut  Presence = "RolledOut"
-	PresenceDeleting   Presence = "Deleting"
-	PresenceDeleted    Presence = "Deleted"
+	// PresenceRolledOut has taken them all.
+	PresenceRolledOut Presence = "RolledOut"
+	// PresenceDeleting is leaving the router and losing its workload.
+	PresenceDeleting Presence = "Deleting"
+	// PresenceDeleted is gone.
+	PresenceDeleted Presence = "Deleted"
 )
 
 // AppStatus is the state of one app.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,7 @@ func actionCommand(action rollout.Action, short string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   string(action) + " APP",
 		Short: short,
+		Long:  strings.TrimSpace(short + ".\n" + actionDetails[action]),
 		Args:  appArgument(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			command.App = args[0]

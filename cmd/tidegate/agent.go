@@ -33,7 +33,21 @@ func agentCommand() *cobra.Command {
 		Short: "Steer the nginx on this machine, or deploy to hosts with your own program",
 		Long: `Answer Tidegate's webhooks on one of your machines. With --nginx-config and --nginx-dir
 it is a router: a route is the upstream in DIR/ROUTE.conf. With --deploy it runs your
-program to put a version on a host. A Location names it as webhook: {url: "http://ADDRESS"}.`,
+program to put a version on a host. A Location names it as webhook: {url: "http://ADDRESS"}.
+
+Without --token-file it answers only to localhost or a loopback address, and never
+to a web page. --deploy and --nginx-program are never read from the environment.
+
+The deploy program runs with no shell, arguments or input, for several hosts side
+by side. It gets the agent's environment, in which the TIDEGATE_ variables are
+replaced by those of docs/reference/webhook-workload.md. If it times out or the agent
+stops, the order fails, and the program's session gets SIGTERM, and SIGKILL 5 seconds
+later. The host's next order waits for any process that the agent may not end.
+
+Daemons that the program leaves behind go on running, but under systemd they outlive
+the agent only with KillMode=process. Give them a log of their own, or they keep
+writing to the order's output, which is under deploys/ in --state-dir. Only one agent
+can use that folder. $STATE_DIRECTORY or $XDG_STATE_HOME changes its default.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}

@@ -70,6 +70,21 @@ func applyCommand() *cobra.Command {
 		Long: `Submit documents. All files are checked first, and if one has a problem nothing
 is sent. Locations go before the rest. With --nats it needs no access to the API.
 
+The rest are sent in the order written, so put a Policy ahead of its Environment,
+that ahead of its App, and the App ahead of its Ship. If the server refuses one,
+apply stops there, and says how many were accepted.
+
+The same document under the same --id within a day gets the first answer, so a CI
+job can pass its run's id and be repeated safely. Another document under that id
+is refused. An app's second document gets ID.doc2, and so on.
+
+--wait keeps waiting through a pause, and for five minutes if the API is away.
+With several rollouts it waits for all, and exits with the first of 1, 3, 5 and 4
+that applies. With --nats it shows events in place of a table of traffic.
+
+With -o json it prints one object for each document: "verdict", the fields of the
+answer's event, and with --wait the version's "status".
+
 Exit status: 0 done, 1 refused or error, 3 rolled back, superseded or killed,
 4 timed out, 5 blocked.`,
 		Example: "  tidegate apply -f locations.yaml -f shop.yaml --wait --timeout 1h",

@@ -19,7 +19,10 @@ func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup --redis URL --out FILE",
 		Short: "Save all state to a file, while Tidegate runs",
-		Args:  arguments(0, 0),
+		Long: `Save all state as it is at one moment, while Tidegate runs. The file is readable only
+by you, and replaces an older one only once it is complete. A Redis with no apps or
+locations is refused, so that a scheduled backup cannot overwrite a good one after a loss.`,
+		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if path == "" {
 				return errors.New("--out is missing: name the file to write")

@@ -21,7 +21,11 @@ func demoCommand() *cobra.Command {
 		Short: "Watch a good version reach production and a bad one stop in staging, under live load",
 		Long: `Watch a good version reach production and a bad one stop in staging, under live load.
 It needs nothing installed, uses free loopback ports, and ends by itself in
-about 25 seconds. It prints the address of its dashboard.`,
+about 25 seconds. It prints the address of its dashboard.
+
+v1 is serving already, and is adopted. v2 completes in staging and in production's
+two waves. v3 fails one order in four while its health check stays green, so a
+comparison with v2 rolls it back in staging. It exits 1 if the outcomes differ.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := runDemo(cmd.Context(), term.New(cmd.OutOrStdout()), stay)

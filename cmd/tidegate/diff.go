@@ -34,6 +34,9 @@ func diffCommand() *cobra.Command {
 one. A Rollout or a Ship is resolved, and compared with what runs in each environment.
 Spelling and defaults that are written out make no difference. It changes nothing.
 
+It needs a server. A Command that would do something shows as new. With -o json it
+prints "kind", "name", "environment" and "diff" for each difference.
+
 Exit status: 0 nothing would change, 6 something would, 1 refused or error.`,
 		Args: arguments(0, 0),
 	}, func(cmd *cobra.Command, s *session, _ []string) error {

@@ -15,7 +15,9 @@ func doctorCommand() *cobra.Command {
 		Short: "Check the installation, and say how to mend what is wrong",
 		Long: `Check the sign-in providers, Redis, NATS, the leader, each pool's workers, each
 location's router and the dead jobs, and say how to mend what is wrong. Exit 1
-if anything is broken.`,
+if anything is broken.
+
+A dead job that nothing waits for is only a warning.`,
 		Args: arguments(0, 0),
 	}, func(cmd *cobra.Command, s *session, _ []string) error {
 		findings := s.api.Doctor(cmd.Context())

@@ -18,7 +18,10 @@ func endpointsCommand() *cobra.Command {
 		Short: "Add or remove hosts of a live version, and restart nothing",
 		Long: `Change the hosts of a version that is rolling out, serving or kept. A new host gets
 traffic once it has passed the version's checks, and an old one is drained. With both
---add and --remove, the old hosts stay until the new ones serve.`,
+--add and --remove, the old hosts stay until the new ones serve.
+
+Exit status with --wait: 0 the new hosts serve and the old ones are drained,
+3 the change was given up, 5 a job in the location died.`,
 		Example: "  tidegate endpoints shop --version v2 --location eu-1 --add 10.0.0.9:8080 --remove 10.0.0.5:8080 --wait",
 		Args:    appArgument(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

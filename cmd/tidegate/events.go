@@ -20,8 +20,11 @@ func eventsCommand() *cobra.Command {
 	var filter queue.Filter
 	var since string
 	cmd := &cobra.Command{
-		Use:     "events [APP]",
-		Short:   "Show what has happened, oldest first, and with --follow what happens next",
+		Use:   "events [APP]",
+		Short: "Show what has happened, oldest first, and with --follow what happens next",
+		Long: `Show what has happened, oldest first, with times in UTC. With -o json, each event
+is one CloudEvent on one line. --follow resumes where it was after an outage, and
+gives up on an API that is away for five minutes.`,
 		Example: "  tidegate events shop --since 1h --follow",
 		Args:    appArgument(0),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

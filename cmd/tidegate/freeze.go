@@ -26,7 +26,9 @@ func freezeCommand() *cobra.Command {
 		Use:   "freeze NAME",
 		Short: "Keep rollouts from moving forward, for a time or until it is lifted",
 		Long: `Keep rollouts from moving forward. They pause at their step, and go on by themselves
-afterwards. Rollbacks still run. A freeze replaces an earlier one of the same name.`,
+afterwards. Rollbacks still run. A freeze replaces an earlier one of the same name.
+
+With no flags, it holds every app everywhere until it is lifted.`,
 		Example: "  tidegate freeze holidays --until 2030-12-27T00:00:00Z --region eu",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {

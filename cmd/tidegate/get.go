@@ -20,7 +20,12 @@ func getCommand() *cobra.Command {
 		Long: `Print stored documents as YAML that apply takes again, and that changes nothing.
 
 KIND is Location, Freeze, Policy, Environment, App, Ship, Rollout or Weights. For
-the last four, NAME is the app. Without NAME it prints all of that kind.`,
+the last four, NAME is the app. Without NAME it prints all of that kind.
+
+A Rollout is the app's newest in each environment, with its policy, parameters and
+defaults put in. A Ship that you apply again is resolved anew, with the present App.
+Applying Weights again also ends a pause. Documents that the token may not read are
+named on standard error, and the exit status is then 1.`,
 		Example: "  tidegate get policies\n  tidegate get rollout shop --env production --version v7",
 		Args:    arguments(1, 2),
 	}, func(cmd *cobra.Command, s *session, args []string) error {

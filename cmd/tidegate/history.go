@@ -11,7 +11,9 @@ func historyCommand() *cobra.Command {
 	cmd := apiCommand(&cobra.Command{
 		Use:   "history APP",
 		Short: "Show who asked for what, when, and what came of it",
-		Args:  appArgument(1),
+		Long: `Show an app's last 100 requests, oldest first: who asked for what, when, and what
+came of it. For a request that started a rollout, that is where the rollout is now.`,
+		Args: appArgument(1),
 	}, func(cmd *cobra.Command, s *session, args []string) error {
 		entries, err := s.api.History(cmd.Context(), args[0], environment)
 		if err != nil {

@@ -29,7 +29,10 @@ func cordonCommand(verb, short string, schedulable *bool) *cobra.Command {
 	return apiCommand(&cobra.Command{
 		Use:   verb + " NAME",
 		Short: short,
-		Args:  arguments(1, 1),
+		Long: short + `.
+This reads the stored Location and sends it again with "schedulable" changed, so it can
+undo a change made at the same moment. Applying the Location's own file replaces it.`,
+		Args: arguments(1, 1),
 	}, func(cmd *cobra.Command, s *session, args []string) error {
 		locations, err := s.api.Locations(cmd.Context())
 		if err != nil {

@@ -59,7 +59,9 @@ func loginCommand() *cobra.Command {
 		Use:   "login",
 		Short: "Sign in with your company's OpenID provider",
 		Long: `Sign in with an OpenID provider of the server. Later commands for that server
-use the sign-in, and renew it, unless they are given a token.`,
+use the sign-in, and renew it, unless they are given a token.
+
+It waits up to 10 minutes for you to sign in.`,
 		Args: arguments(0, 0),
 	}
 	name := cmd.Flags().String("provider", "", "the provider's `name`, if the server has several")

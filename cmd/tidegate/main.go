@@ -33,7 +33,15 @@ func rootCommand() *cobra.Command {
 and takes it back everywhere if the version is bad. To see it: tidegate demo
 
 A setting that is not given is read from the environment: --server from
-TIDEGATE_SERVER, and so on. What a command acts on, such as --version, is not.`,
+TIDEGATE_SERVER, and so on. What a command acts on, such as --version, is not.
+
+With -o json, standard output holds only JSON. NO_COLOR turns colours off.
+A request that meets a network error or a 5xx is sent again, with the same id,
+for up to a minute.
+
+A request through --nats has no role, so whatever needs an approver or an admin
+is refused. A typed --server wins over TIDEGATE_NATS. Status and the commands
+that steer a rollout go through NATS only if --nats is typed.`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },

@@ -56,7 +56,14 @@ func planCommand() *cobra.Command {
 placement, waves and timeline; for a Ship, in each environment on its way. It changes nothing,
 and exits 1 if a document would be refused.
 
-With no server it checks the files alone, if they hold all that their Rollouts and Ships need.`,
+With no server it checks the files alone, if they hold all that their Rollouts and Ships need.
+
+The timeline counts only holds and bakes, not waits at a gate or for another app.
+A projection follows if something changes the end, such as a freeze.
+
+With -o json it prints one value for each Rollout or Ship, with "locations", "waves",
+"total" and "projection", and the server's "verdict", "problems" and "effects".
+A Ship's "way" has each environment. Times count from the submission.`,
 		Args: arguments(0, 0),
 	}, func(cmd *cobra.Command, s *session, _ []string) error {
 		inputs, known, err := files.load(cmd.Context(), cmd, s)

@@ -34,7 +34,30 @@ func proxyCommand() *cobra.Command {
 		Short: "Run a small weighted reverse proxy that Tidegate can steer",
 		Long: `Run a small weighted reverse proxy. Clients connect to --listen. A Location
 steers it through --admin, with router: {webhook: {url: "http://ADMIN"}}.
-It keeps its routes in memory. Without --token-file, --admin asks for no credentials.`,
+It keeps its routes in memory. Without --token-file, --admin asks for no credentials.
+
+After a restart, Tidegate's next drift check puts the routes back. On SIGTERM,
+requests in flight get 25 seconds to finish.
+
+A request's Host names its route: shop, shop.localhost, or shop.DOMAIN for a
+--route-domain. Without --route-domain, so does any host that begins with "shop.".
+Teams name their own routes, so set it to keep them from claiming a host such as
+api.example.com. A request that names no route goes to --route, or to the only
+route, or gets 404. A route that was taken down gives 503.
+
+Any 10,000 requests give each version exactly its share. An endpoint that takes no
+connection within 2 seconds is passed over until it does. A request that could not
+be sent goes to another endpoint of its version, and never to another version. If
+the connection breaks before an answer, the request gets 503, but a GET, HEAD or
+OPTIONS with no body is first tried once more.
+
+Requests pass unchanged, but for hop-by-hop headers. X-Forwarded-* and Forwarded
+are kept only from a --trusted-proxy. Bodies stream, and upgrades work.
+
+It reports draining, and keeps counters for comparisons. A request is timed until its
+answer's headers arrive. Each try that got no answer is an error, as is a client that
+gave up. The latency bounds are 1, 1.2, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 7.5, 8
+and 9 times each power of ten, from 0.1 ms to 60 s.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := refuseEmpty(cmd.Flags(), "token-file"); err != nil {

@@ -23,7 +23,13 @@ func serveCommand() *cobra.Command {
 		Use:   "serve --redis URL",
 		Short: "Run a scheduler, a worker and the API, or some of them",
 		Long: `Run Tidegate on a real Redis. Start as many processes as you like: one scheduler
-leads, and all workers share the jobs. Without --nats, NATS is embedded in --data-dir.`,
+leads, and all workers share the jobs. Without --nats, NATS is embedded in --data-dir.
+
+SIGTERM finishes the jobs in hand and hands over the lease. A second signal kills.
+The leader's retry and drift settings are the ones in effect, so give all schedulers
+the same. The files of --tls-cert, --oidc and client certificates are read at the
+start. Any PEM flag turns on TLS for its server, as do rediss:// and tls://.
+Percent-encode special characters in a password: p%40ss for p@ss.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			// An unset variable must not leave the API open.

@@ -23,6 +23,10 @@ func shipCommand() *cobra.Command {
 		Long: `Take a version of an App through its environments, in order, under each one's
 policy and gate. With --nats it needs no access to the API.
 
+--wait prints how the version ended in each environment. At a gate it prints the
+command that opens it, and keeps waiting. With -o json, "phase" is the Ship's, and
+"environment" and "status" are of the last environment that it came to.
+
 Exit status: 0 done, 1 refused or error, 3 rolled back, superseded or killed,
 4 timed out, 5 blocked.`,
 		Example: `  tidegate ship shop v7 --link commit="$COMMIT_URL" --needs api=v9 --wait`,

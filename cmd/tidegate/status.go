@@ -16,7 +16,30 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [APP]",
 		Short: "Show what serves an app where, and its versions; or what runs where for all apps",
-		Args:  appArgument(0),
+		Long: `Show what serves an app where, and then its versions, newest first. Without APP,
+show what runs where for all apps, and which of them need a person.
+
+In a version's table:
+  TRAFFIC   its share of the first route, as the router last reported it. An arrow
+            points to the share that is asked for. "unknown" means no fresh reading.
+  MEASURED  the share that requests to the route's url showed
+  READY     the ready and the wanted replicas
+  STATUS    how far it has come there: Waiting, Starting, RollingOut, RolledOut,
+            RolledBack, Deleting or Deleted
+  CHECKS    the worst verdict, advisory checks aside. "was pass" no longer runs.
+
+"Strangers" are backends that no version names. Beyond eight locations, those in
+the same state share a row; -o json has them all.
+
+The changes to come assume that versions are ready, checks pass and approvals come
+at once, so each time is the earliest possible. Nothing is projected past a pause,
+a failed check, a block or a freeze with no end.
+
+With --nats it reads only the events that are kept. It then has no tables, misses a
+router that has failed since, and lacks an app with no event in the last 7 days.`,
+		Example: `  tidegate status
+  tidegate status shop --env production`,
+		Args: appArgument(0),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := refuseEmpty(cmd.Flags(), "version"); err != nil {
 				return err

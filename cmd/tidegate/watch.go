@@ -18,7 +18,10 @@ func watchCommand() *cobra.Command {
 	cmd := apiCommand(&cobra.Command{
 		Use:   "watch APP",
 		Short: "Show an app's status as it changes, until Ctrl-C",
-		Args:  appArgument(1),
+		Long: `Show an app's status as it changes, until Ctrl-C. On a terminal it is redrawn.
+Elsewhere it prints the status once and then one line for each change, or with
+-o json the whole status at each change.`,
+		Args: appArgument(1),
 	}, func(cmd *cobra.Command, s *session, args []string) error {
 		return watch(cmd.Context(), s, args[0], environment)
 	})

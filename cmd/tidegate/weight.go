@@ -23,7 +23,13 @@ func weightCommand() *cobra.Command {
 		Use:   "weight APP VERSION=WEIGHT...",
 		Short: "Hold an app's live versions at a split",
 		Long: `Move an app's live versions to a split, and hold them there under their checks.
-Weights are relative, and a live version that is left out drains to zero.`,
+Weights are relative, and a live version that is left out drains to zero.
+
+Give both --increment and --interval, or neither to move at once. --wait keeps
+waiting through a pause, a freeze or a version that is not ready.
+
+Exit status with --wait: 0 the routers confirmed the split, 3 a version was rolled
+back or something else took over first, 5 one of the app's jobs died.`,
 		Example: "  tidegate weight shop v1=20 v2=80 --increment 5 --interval 10s --wait",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) < 2 {

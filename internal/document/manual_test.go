@@ -43,7 +43,7 @@ func TestTheManualsExamplesCanBePlanned(t *testing.T) {
 }
 
 func TestTheManualHasARowForEveryField(t *testing.T) {
-	firstColumn := strings.Join(regexp.MustCompile("(?m)^\\| `[^|]*").FindAllString(readFile(t, manual), -1), "")
+	firstColumn := strings.Join(regexp.MustCompile("(?m)^\\[?`[^|\n]*\\|").FindAllString(readFile(t, manual), -1), "")
 	eachField(reflect.TypeFor[rollout.Document](), func(field reflect.StructField) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if name != "" && !regexp.MustCompile("[`.]"+name+"[`.[]").MatchString(firstColumn) {

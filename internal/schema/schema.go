@@ -1,5 +1,8 @@
-// Package schema makes the JSON Schemas and the OpenAPI description from the types in package rollout,
-// their comments and their constants. It reads source code, so it is no part of the binary.
+// Package schema makes the JSON Schemas, the OpenAPI description and the reference's tables from the types in package
+// rollout, their comments and their constants. It reads source code, so it is no part of the binary.
+//
+// A schema has a field's whole comment. A table has its first sentence, and the one that begins "The default is".
+// A comment that begins with several names, as in "Min and Max bound ...", is that of each.
 //
 // To write the files again: go test ./internal/schema -update
 package schema
@@ -7,6 +10,7 @@ package schema
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -54,6 +58,11 @@ func Files(root string) (map[string][]byte, error) {
 			return nil, err
 		}
 		files[path] = encoded.Bytes()
+	}
+	for _, path := range []string{"docs/reference/documents.md", "docs/reference/events.md", "docs/reference/api.md"} {
+		if files[path], err = fillPage(filepath.Join(root, path), source, description); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
 	}
 	return files, nil
 }

@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tidegate/tidegate/internal/document"
+	"github.com/tidegate/tidegate/internal/manual"
 )
 
 const root = "../.."
@@ -38,7 +39,7 @@ func TestCommittedFilesAreCurrent(t *testing.T) {
 			}
 		}
 		if !bytes.Equal(must(os.ReadFile(filepath.Join(root, path))), want) {
-			t.Errorf("%s is out of date: run go test ./internal/schema -update", path)
+			t.Errorf("%s is out of date: run %s", path, manual.Update)
 		}
 	}
 }
@@ -85,8 +86,8 @@ func keysAsText(node *yaml.Node) {
 }
 
 func TestTheManualsDocumentsValidateAsWrittenAndAsSent(t *testing.T) {
-	manual := string(must(os.ReadFile(root + "/docs/reference/documents.md")))
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(manual, -1)
+	page := string(must(os.ReadFile(root + "/docs/reference/documents.md")))
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(page, -1)
 	if len(examples) == 0 {
 		t.Fatal("the manual has no examples")
 	}

@@ -92,6 +92,9 @@ func (g generator) of(t reflect.Type) object {
 	schema := object{"type": scalars[t.Kind()]}
 	if values := g.source.constants[t.Name()]; values != nil {
 		schema["enum"] = values
+		if meanings := g.source.meanings(t.Name()); len(meanings) > 0 {
+			schema["x-enumDescriptions"] = meanings
+		}
 	}
 	return schema
 }
@@ -133,8 +136,8 @@ func (g generator) addFields(t reflect.Type, properties object, required *[]stri
 			g.addFields(field.Type, properties, required)
 			continue
 		}
-		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if !strings.Contains(options, "omitempty") && !strings.Contains(options, "omitzero") {
+		name, needed := jsonName(field)
+		if needed {
 			*required = append(*required, name)
 		}
 		schema, key := g.of(field.Type), t.Name()+"."+field.Name
@@ -147,4 +150,9 @@ func (g generator) addFields(t reflect.Type, properties object, required *[]stri
 		}
 		properties[name] = schema
 	}
+}
+
+func jsonName(field reflect.StructField) (name string, required bool) {
+	name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name, !strings.Contains(options, "omitempty") && !strings.Contains(options, "omitzero")
 }

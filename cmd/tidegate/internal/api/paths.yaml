@@ -66,7 +66,8 @@ paths:
   /v1/plan:
     post:
       operationId: plan
-      summary: Says what would come of some documents, sent in order, and changes nothing. Every role may call it.
+      summary: Says what some documents would do, and changes nothing. Every role may call it.
+      description: It answers 413 beyond 8 MiB, 5,000 documents, 1,000 apps or about 128 MiB of memory. A process makes four plans at once, and answers 429 to a large one while others hold that memory.
       parameters:
         - *actor
         - {name: rollouts, in: query, description: Adds the Rollouts as they would run. The token must be one that may read them., schema: {type: boolean, default: false}}
@@ -92,7 +93,7 @@ paths:
   /v1/documents/{kind}:
     get:
       operationId: listDocuments
-      summary: Lists the stored documents of one kind, by name, as a request would take them again.
+      summary: Lists the stored documents of one kind. They come by name, as a request would take them again.
       parameters:
         - {name: kind, in: path, required: true, description: "Location, Freeze, Policy, Environment, App, Ship, Rollout or Weights, in any case, singular or plural.", schema: {type: string}}
         - {name: name, in: query, description: "Only those with this name, or of this app.", schema: {type: string}}
@@ -153,7 +154,7 @@ paths:
   /v1/apps/{app}/history:
     get:
       operationId: getHistory
-      summary: Lists an app's latest requests and what came of them, oldest first.
+      summary: Lists an app's last 100 requests and what came of them, oldest first.
       parameters: [*app, *environment]
       responses:
         "200":
@@ -163,7 +164,11 @@ paths:
   /v1/apps/{app}/offers:
     get:
       operationId: listOffers
-      summary: Lists the approvals, pauses, resumes, aborts and rollbacks that would take effect if the caller sent them now.
+      summary: Lists the commands that the caller could usefully send now. Those are approvals, pauses, resumes, aborts and rollbacks.
+      description: >-
+        `answer` is what the command would be told. A rollback has the versions that it goes `to`, and the locations in which the version `stays`.
+        `held` says what would still hold the rollout, and `weights` what would become of weights that were set by hand.
+        After 2 seconds of work it adds only aborts, so an app with very many runs may lack its oldest rollbacks.
       parameters:
         - *app
       responses:
@@ -181,7 +186,7 @@ paths:
   /v1/apps/{app}/handover:
     get:
       operationId: getHandover
-      summary: Says what each route needs in its router's own configuration, to go on serving once the app is released.
+      summary: Says how to configure the routers before releasing the app.
       parameters:
         - *app
         - {name: location, in: query, description: Only this location's routes., schema: {type: string}}
@@ -200,7 +205,7 @@ paths:
   /v1/apps/{app}/profile:
     post:
       operationId: takeProfile
-      summary: Fetches pprof profiles from a version's endpoints in every location, and returns their sum.
+      summary: Returns the merged pprof profiles of a version's endpoints.
       parameters:
         - *app
         - {name: version, in: query, description: The default is the newest that runs., schema: {type: string}}
@@ -264,6 +269,9 @@ paths:
     get:
       operationId: followEvents
       summary: Sends the events that are kept, oldest first, and then new ones.
+      description: >-
+        A comment every 15 seconds keeps the connection open, and a client that takes nothing for 30 seconds is dropped.
+        A caller may have 100 streams on each API process. With follow=false, a response that cannot reach the last event is broken rather than closed.
       parameters:
         - &ofApp {name: app, in: query, description: Only those of this app., schema: {type: string}}
         - {name: since, in: query, description: "A length of time such as 90m, or an RFC 3339 time.", schema: {type: string}}
@@ -302,7 +310,7 @@ paths:
   /v1/jobs/replay:
     post:
       operationId: replayJobs
-      summary: Replays dead jobs, with one request for each app. Give any of app, location and environment, or else all.
+      summary: Replays dead jobs, with one request for each app. Give any of app, location and environment, or else all. The status is the first of 403, 422 and 202 that any answer has.
       parameters:
         - *ofApp
         - *inLocation
@@ -461,7 +469,7 @@ paths:
   /v1/openapi.json:
     get:
       operationId: getDescription
-      summary: Returns this description.
+      summary: Returns the OpenAPI description.
       responses:
         "200":
           description: An OpenAPI 3.1 document.
@@ -483,7 +491,19 @@ components:
       schema: {type: string}
   responses:
     Failure:
-      description: An error.
+      description: |
+        An error. Its status and `reason` are among these:
+
+        - 400: `InvalidParameter` for a query parameter that is unknown, repeated or malformed, `InvalidProof` for a sign-in's body, and `InvalidToken` for a token that cannot be created.
+        - 401: `Unauthorized`, for a token that is missing, unknown, revoked or expired.
+        - 403: `Forbidden`, `CrossOrigin` for a change sent by another site's page, and `UnknownHost` if there are no tokens and `Host` is not loopback.
+        - 404: `UnknownApp`, `UnknownVersion`, `UnknownJob`, `UnknownLocation`, `UnknownEnvironment`, `UnknownToken`, `UnknownProvider`, `UnknownPath`, and `NotAnAPI` from a process without that role.
+        - 405: `MethodNotAllowed`.
+        - 409: `TokenExists`.
+        - 429, with `Retry-After`: `TooManyRequests` over the rate limit, `QueueFull` if too many requests wait, and `TooManyStreams`.
+        - 500: `RecordUnusable`, if the app's stored record cannot be read.
+        - 503: `StateUnavailable`, `QueueUnavailable` or `ProviderUnavailable`, while Redis, NATS or an OpenID provider is away. It is safe to try again, with the same `Idempotency-Key`.
+        - For a profile, 409, 429, 502 or 503: `NotRunning`, `SeveralEnvironments`, `TooManyProfiles`, `NoProfile` or `ProfileInterrupted`.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Outcome:
