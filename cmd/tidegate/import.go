@@ -24,10 +24,7 @@ func importCommand() *cobra.Command {
 		Long: `Turn the objects of Argo Rollouts or Flagger into an App and a Policy, with the
 Kubernetes objects that they need. It reads only the files, and changes nothing.
 
-It exits 7 if some field did not carry over, and 8 if that was a check.
-
-A Canary with no provider, here or of its own, is taken to use nginx if it has an
-ingressRef, gatewayapi if it has gatewayRefs, and otherwise istio.`,
+It exits 7 if some field did not carry over, and 8 if that was a check.`,
 		Example: `  tidegate import -f old.yaml --only kubernetes > for-git.yaml
   tidegate import -f old.yaml --only tidegate > app.yaml`,
 		Args: arguments(0, 0),
