@@ -172,10 +172,11 @@ func (b *Broker) listen(ctx context.Context, subject, group string, handle nats.
 	return err
 }
 
-// Edited tells the leader that someone else has changed a location's router. If it is lost, the next drift check finds the change.
+// Edited tells the leader that someone else has changed a location's router or, as LOCATION/APP, one app's part of it.
+// If it is lost, the next drift check finds the change.
 func (b *Broker) Edited(location string) error { return b.conn.Publish(editSubject, []byte(location)) }
 
-// OnEdit calls notify with each edited location until ctx ends.
+// OnEdit calls notify with what each call of Edited names, until ctx ends.
 func (b *Broker) OnEdit(ctx context.Context, notify func(location string)) error {
 	return b.listen(ctx, editSubject, "", func(message *nats.Msg) { notify(string(message.Data)) })
 }

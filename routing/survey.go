@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/router"
+	"github.com/tidegate/tidegate/internal/router/incluster"
 	"github.com/tidegate/tidegate/internal/router/remote"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -18,11 +19,25 @@ const comparisonsAtOnce = 8
 // that the router is ahead of, and for each want, in order, its routes as the router has them.
 // When only some routes or instances cannot be read, it returns what it found together with the error.
 func (r *Routers) Survey(ctx context.Context, location rollout.Location, wants []model.Want) ([]model.Drift, []model.Sighting, error) {
+	return r.survey(ctx, location, wants, func(driver router.Driver) (router.Comparer, error) { return driver.Survey(ctx) })
+}
+
+// Glance is Survey, except that a router in a cluster is read from its informers, which may be a moment behind.
+func (r *Routers) Glance(ctx context.Context, location rollout.Location, wants []model.Want) ([]model.Drift, []model.Sighting, error) {
+	return r.survey(ctx, location, wants, func(driver router.Driver) (router.Comparer, error) {
+		if watching, is := driver.(incluster.Glancer); is {
+			return watching.Glance(ctx)
+		}
+		return driver.Survey(ctx)
+	})
+}
+
+func (r *Routers) survey(ctx context.Context, location rollout.Location, wants []model.Want, begin func(router.Driver) (router.Comparer, error)) ([]model.Drift, []model.Sighting, error) {
 	driver, err := r.open(location)
 	if err != nil || len(wants) == 0 {
 		return nil, nil, err
 	}
-	compare, err := driver.Survey(ctx)
+	compare, err := begin(driver)
 	if err != nil {
 		return nil, nil, err
 	}

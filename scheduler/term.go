@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
@@ -127,8 +128,11 @@ func (t *term) loop(stop, ctx context.Context, in inbox) error {
 			if err := t.resendLost(ctx, backlog); err != nil {
 				return err
 			}
-		case location := <-in.edits:
-			t.leader.Edited(location)
+		case edited := <-in.edits:
+			if location, app, _ := strings.Cut(edited, "/"); t.leader.Edited(location, app) {
+				timer.Reset(0)
+			}
+			continue
 		case <-followUps:
 		case <-due:
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -211,6 +212,25 @@ func (s *Store) DeadJobs(ctx context.Context) ([]rollout.DeadJob, error) {
 	jobs, err := hashValues[rollout.DeadJob](ctx, s, keyDead)
 	slices.SortFunc(jobs, func(a, b rollout.DeadJob) int { return cmp.Or(a.DiedAt.Compare(b.DiedAt), cmp.Compare(a.ID, b.ID)) })
 	return jobs, err
+}
+
+// WantsOf is Wants for some apps, and leaves out those that want nothing there.
+func (s *Store) WantsOf(ctx context.Context, location string, apps []string) ([]model.Want, error) {
+	// A worker's rights have no HMGET.
+	pipe, replies := s.redis.Pipeline(), make([]*redis.StringCmd, len(apps))
+	for i, app := range apps {
+		replies[i] = pipe.HGet(ctx, keyWants(location), app)
+	}
+	_, _ = pipe.Exec(ctx) // Each reply has its own error.
+	var stored []string
+	for _, reply := range replies {
+		if text, err := reply.Result(); err == nil {
+			stored = append(stored, text)
+		} else if !errors.Is(err, redis.Nil) {
+			return nil, err
+		}
+	}
+	return decodeAll[model.Want](stored)
 }
 
 // Wants lists what every app wants of a location's router.

@@ -13,6 +13,7 @@ import (
 func (w *worker) route(ctx, interruptible context.Context, a model.Assignment, connections outbound.Account) (model.Result, error) {
 	calls := &routeCalls{worker: w, ctx: ctx, patience: interruptible, job: a, began: time.Now(), connections: connections, turn: &outbound.Turn{}}
 	defer func() { calls.turn.Release() }()
+	w.noteConcerns(a.Location, a.Want)
 	return routejob.Run(calls, a)
 }
 

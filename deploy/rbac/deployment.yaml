@@ -24,7 +24,7 @@ rules:
   # Keep templates for a rollback.
   - apiGroups: [apps]
     resources: [controllerrevisions]
-    verbs: [list, create, delete]
+    verbs: [list, watch, create, delete]
   # Narrow the team's Services, and make the canary's.
   - apiGroups: [""]
     resources: [services]
@@ -32,10 +32,10 @@ rules:
   # Say why a pod is not ready, and see whether a Service has other workloads' pods.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [list]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

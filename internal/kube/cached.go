@@ -34,15 +34,6 @@ func (o Objects[T]) CachedList(ctx context.Context, selector labels.Selector) ([
 	return decodeAll[T](found)
 }
 
-// CachedWhere is Cached for all the objects whose metadata passes a test.
-func (o Objects[T]) CachedWhere(ctx context.Context, test func(metav1.Object) bool) ([]*T, error) {
-	found, err := o.find(ctx, labels.Everything())
-	if err != nil {
-		return nil, err
-	}
-	return decodeAll[T](slices.DeleteFunc(found, func(object *stored) bool { return !test(object) }))
-}
-
 // find believes for up to a minute that the cluster lacks a kind. Most lack most kinds of route and policy.
 func (o Objects[T]) find(ctx context.Context, selector labels.Selector) ([]*stored, error) {
 	from := o.informer()

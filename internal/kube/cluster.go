@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"path"
 	"sync"
 	"time"
 
@@ -47,7 +48,7 @@ type clusterKey struct {
 }
 
 // New returns Clusters that connect through the dialer. When an informer sees someone else
-// change an object that steers traffic, it calls edited, which must not block.
+// change an object that steers traffic, it calls edited, which must not block, with the location and with LOCATION/APP for each app concerned.
 func New(dialer outbound.Dialer, edited func(location string)) *Clusters {
 	return &Clusters{dialer: dialer, edited: edited}
 }
@@ -67,7 +68,7 @@ func (c *Clusters) Open(location rollout.Location) (*Cluster, error) {
 		if err != nil {
 			return nil, model.Faultf(model.Retry, model.ReasonSecretUnreadable, "the worker cannot use the kubeconfig of %s: %v", location.Name, err)
 		}
-		cluster.edited = func() { c.edited(key.location) }
+		cluster.concerns.tell = func(app string) { c.edited(path.Join(key.location, app)) }
 		cluster.discard = sync.OnceFunc(func() { c.opened.CloseKey(key) })
 		return cluster, nil
 	})
@@ -99,7 +100,7 @@ type Cluster struct {
 
 	rest     *rest.RESTClient
 	settings rollout.Kubernetes
-	edited   func()
+	concerns concerns
 	// discard closes the cluster, so that the next Open makes another.
 	discard func()
 

@@ -70,13 +70,10 @@ func (o Objects[T]) informer() *informer {
 }
 
 func (o Objects[T]) newInformer() *informer {
-	i, keysOf := &informer{}, func(*stored) []string { return nil }
-	if o.kind.Resource == Ingresses.Resource {
-		keysOf = backendKeys
-	}
-	i.store = newStore(keysOf, func(before, after *stored, first bool) {
+	i := &informer{}
+	i.store = newStore(keysOf(o.kind.Resource), func(before, after *stored, first bool) {
 		if i.steers.Load() && !first && isEdit(before, after) || o.kind.Resource == EndpointSlices.Resource && i.steersBy(before, after) {
-			o.cluster.edited()
+			o.cluster.concerns.edited(cmp.Or(after, before))
 		}
 	})
 	reflector := cache.NewReflector(&cache.ListWatch{

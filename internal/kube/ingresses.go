@@ -2,33 +2,21 @@ package kube
 
 import (
 	"context"
-	"slices"
 
 	networkingv1 "k8s.io/api/networking/v1"
 )
 
 // byBackend indexes Ingresses by the Services that they lead to, so that a step does not read all of a namespace's.
-const byBackend = "backend:"
+var byBackend = NewIndex(Ingresses, func(ingress *networkingv1.Ingress) (services []string) {
+	for _, backend := range BackendsOf(ingress) {
+		services = append(services, backend.Name)
+	}
+	return services
+})
 
-// IngressesTo is Cached for the Ingresses that lead to any of some Services. One that leads to several may be repeated.
+// IngressesTo is Cached for the Ingresses that lead to any of some Services.
 func (c *Cluster) IngressesTo(ctx context.Context, namespace string, services []string) ([]*networkingv1.Ingress, error) {
-	ingresses := Ingresses.In(c, namespace)
-	from := ingresses.informer()
-	if !from.usable() {
-		all, err := ingresses.List(ctx, "")
-		return slices.DeleteFunc(all, func(ingress *networkingv1.Ingress) bool {
-			return !slices.ContainsFunc(BackendsOf(ingress), func(b networkingv1.IngressServiceBackend) bool { return slices.Contains(services, b.Name) })
-		}), err
-	}
-	var all []*networkingv1.Ingress
-	for _, service := range services {
-		found, err := decodeAll[networkingv1.Ingress](from.among(byBackend + service))
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, found...)
-	}
-	return all, nil
+	return byBackend.Cached(ctx, c, namespace, services...)
 }
 
 // BackendsOf returns the Services' ports that an Ingress leads to, by a path or by default.
@@ -48,13 +36,3 @@ func BackendsOf(ingress *networkingv1.Ingress) (backends []networkingv1.IngressS
 	}
 	return backends
 }
-
-func backendKeys(object *stored) (keys []string) {
-	ingress, _ := wholeIngress.of(object) // Whoever reads the Ingress gets the same error.
-	for _, backend := range BackendsOf(ingress) {
-		keys = append(keys, byBackend+backend.Name)
-	}
-	return keys
-}
-
-var wholeIngress = Whole(Ingresses)

@@ -174,6 +174,14 @@ func (o Objects[T]) write(ctx context.Context, doing, name string, request *rest
 	if err != nil {
 		return nil, err
 	}
+	object, err := o.noteWritten(text)
+	if err != nil {
+		return nil, err
+	}
+	return decode[T](object.text)
+}
+
+func (o Objects[T]) noteWritten(text []byte) (*stored, error) {
 	object := &stored{}
 	if err := object.UnmarshalJSON(text); err != nil {
 		return nil, err
@@ -181,7 +189,12 @@ func (o Objects[T]) write(ctx context.Context, doing, name string, request *rest
 	if i, running := o.cluster.informers.Peek(o.informerKey()); running {
 		i.wrote(object)
 	}
-	return decode[T](object.text)
+	return object, nil
+}
+
+// Edit sends a JSON patch, whose tests can hold a write to less than the whole resourceVersion.
+func (o Objects[T]) Edit(ctx context.Context, name string, patch json.RawMessage) (*T, error) {
+	return o.write(ctx, "changing", name, o.patch(types.JSONPatchType, name, patch))
 }
 
 // Replacing returns the merge patch that turns one map into another.

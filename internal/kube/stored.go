@@ -19,6 +19,8 @@ type stored struct {
 	metav1.ObjectMeta
 	// text is the object in JSON, without its managedFields.
 	text []byte
+	// claimed means that Tidegate was among its managers.
+	claimed bool
 	// views holds what each View has made of it.
 	views sync.Map
 }
@@ -55,6 +57,7 @@ func (s *stored) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	s.ObjectMeta = head.Metadata.ObjectMeta
+	s.claimed = bytes.Contains(head.Metadata.ManagedFields, []byte(`"manager":"`+Manager+`"`))
 	// They are half of most objects.
 	if before, after, found := bytes.Cut(text, append([]byte(`"managedFields":`), head.Metadata.ManagedFields...)); found && len(head.Metadata.ManagedFields) > 0 {
 		s.text = slices.Concat(before, []byte(`"managedFields":null`), after)

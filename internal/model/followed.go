@@ -84,6 +84,8 @@ type FollowOrder struct {
 	Keep    []string `json:"keep,omitempty"`
 	Notice  Notice   `json:"notice"`
 	Release bool     `json:"release,omitempty"`
+	// Left is that of the last report, if no job has run since. It is only in a job's copy of the order.
+	Left Revisions `json:"left,omitempty"`
 }
 
 // Canary asks for pods of a template beside the Deployment's own, with Services of their own.
@@ -122,7 +124,12 @@ type FollowReport struct {
 	Released bool `json:"released,omitempty"`
 	// Mark stands for the Deployment and its Services, so that a drift check can tell that they were edited.
 	Mark string `json:"mark,omitempty"`
+	// Left is how far the objects that Tidegate writes had come. A worker whose informers are behind that asks the API server.
+	Left Revisions `json:"left,omitempty"`
 }
+
+// Revisions holds some objects' resource versions, by the start of their UIDs.
+type Revisions map[string]string
 
 // Leak is a Service that selected pods which it should not have, for at most some time.
 type Leak struct {

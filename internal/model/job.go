@@ -97,6 +97,7 @@ type Job struct {
 	Follow   *FollowOrder   `json:"follow,omitempty"`
 	Host     *HostOrder     `json:"host,omitempty"`
 	Watch    *WatchOrder    `json:"watch,omitempty"`
+	Drift    DriftOrder     `json:"drift,omitzero"`
 	// Packed is set in a stored job that is not whole. Claiming it makes it so.
 	Packed *Packed `json:"packed,omitempty"`
 }

@@ -129,6 +129,14 @@ func (s RouteState) Allotment(key string) traffic.Share {
 	return s.Shares[key]
 }
 
+// DriftOrder narrows a drift check in a cluster. The first release's workers check everything.
+type DriftOrder struct {
+	// Only names the apps to check, since objects of theirs have been edited. With none, all are checked.
+	Only []string `json:"only,omitempty"`
+	// Moving names those with a route job under way. That job reads their routes, and a difference would be no news.
+	Moving []string `json:"moving,omitempty"`
+}
+
 // Drift says that an app's routes in a location are not as they were wanted at a generation.
 type Drift struct {
 	App        string `json:"app"`

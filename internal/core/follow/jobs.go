@@ -70,9 +70,13 @@ func NextJob(app *core.App, site *model.Site) (job *model.Job, due time.Time) {
 	if changed {
 		order.Generation = jobs.Above(order.Generation, app.Now)
 	}
+	sent := order
+	if f.Work.Attempt == 0 && f.Work.RetryAt.IsZero() { // Otherwise a job may have written more than was reported.
+		sent.Left = f.Report.Left
+	}
 	// An edit may have let requests through to a canary.
 	job = jobs.Attempt(site, &f.Work, model.KindFollow, restoring || f.Edited && len(site.Workloads) > 0, app.Now)
-	f.Order, f.Edited, job.Follow = order, false, &order
+	f.Order, f.Edited, job.Follow = order, false, &sent
 	return job, time.Time{}
 }
 

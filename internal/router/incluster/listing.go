@@ -7,7 +7,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidegate/tidegate/internal/kube"
+	"github.com/tidegate/tidegate/internal/router"
 )
+
+// Glancer is a driver that can survey without listing.
+type Glancer interface {
+	// Glance is Survey by the informers' copies. What could be a write of Tidegate's that they have yet to see, it checks with the API server.
+	Glance(context.Context) (router.Comparer, error)
+}
 
 // Listing gives a survey the objects of one kind in a namespace, by name.
 type Listing[T any] func(namespace string) (map[string]*T, error)

@@ -190,13 +190,45 @@ func (d *driver) Read(ctx context.Context, want model.Want, route model.Route) (
 }
 
 func (d *driver) Survey(ctx context.Context) (router.Comparer, error) {
+	return d.comparer(ctx, d.listed(ctx)), nil
+}
+
+func (d *driver) Glance(ctx context.Context) (router.Comparer, error) {
+	listed := d.listed(ctx)
+	return d.comparer(ctx, func(ctx context.Context, want model.Want, route model.Route) (reading, error) {
+		routes := d.routes(route)
+		if !routes.Watched() {
+			return listed(ctx, want, route)
+		}
+		found, err := d.read(ctx, route, routes.Cached)
+		switch {
+		case err != nil:
+			return found, err
+		case incluster.AtRest(route) && routes.CachedClaimed(route.Name):
+		case !incluster.AtRest(route) && found.Object != nil && kube.GenerationOf(found) == want.Generation, drift(found, want, route) == "":
+			return found, nil
+		}
+		return d.read(ctx, route, routes.Get)
+	}), nil
+}
+
+// reader gives a survey its routes.
+type reader func(context.Context, model.Want, model.Route) (reading, error)
+
+func (d *driver) listed(ctx context.Context) reader {
 	routes := incluster.OncePer(func(t router.Type) (incluster.Listing[Object], error) {
 		return incluster.List(ctx, d.cluster, objectsOf(t, true)), nil
 	})
+	return func(ctx context.Context, _ model.Want, route model.Route) (reading, error) {
+		listing, _ := routes(d.kindOf(route).Type)
+		return d.read(ctx, route, listing.In(route.Namespace))
+	}
+}
+
+func (d *driver) comparer(ctx context.Context, read reader) router.Comparer {
 	policies := incluster.OncePer(func(at policyPlace) (attached, error) { return d.listPolicies(ctx, at) })
 	return func(ctx context.Context, want model.Want, route model.Route) (router.Finding, error) {
-		listing, _ := routes(d.kindOf(route).Type)
-		found, err := d.read(ctx, route, listing.In(route.Namespace))
+		found, err := read(ctx, want, route)
 		if err != nil {
 			return router.Finding{}, err
 		}
@@ -208,7 +240,7 @@ func (d *driver) Survey(ctx context.Context) (router.Comparer, error) {
 			}
 		}
 		return finding, nil
-	}, nil
+	}
 }
 
 // drift gives a refusal as the difference, so that the repair runs into it and shows it.

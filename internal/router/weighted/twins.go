@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
@@ -49,9 +48,18 @@ func (d *driver) read(ctx context.Context, route model.Route, get func(context.C
 	for _, pair := range pairs {
 		names = append(names, pair[1].Name)
 	}
-	all, err := services.CachedWhere(ctx, func(service metav1.Object) bool { return slices.Contains(names, service.GetName()) })
+	var all []*corev1.Service
+	for _, name := range names {
+		service, err := services.Cached(ctx, name)
+		if err != nil {
+			return found, err
+		}
+		if service != nil {
+			all = append(all, service)
+		}
+	}
 	found.know(all, route, pairs)
-	return found, err
+	return found, nil
 }
 
 // nameIn returns the name of the Service in an endpoint.

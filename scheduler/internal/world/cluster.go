@@ -73,7 +73,7 @@ func (c *Cluster) Widen() {
 func (c *Cluster) Edit() {
 	c.edits++
 	if w := c.world; w.term != nil {
-		w.term.leader.Edited(c.location)
+		w.term.leader.Edited(c.location, "")
 		w.After(0, w.wakeLeader)
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/tidegate/tidegate/internal/outbound"
 )
 
-// template finds the content of one, wherever the cluster has it.
-func (p *pass) template(t model.Template) (template, bool) {
+// templates returns all that the cluster has of the Deployment's.
+func (p *pass) templates() []template {
 	all := []template{p.deployment.Spec.Template}
 	for _, set := range p.sets {
 		all = append(all, set.Spec.Template)
@@ -25,6 +25,12 @@ func (p *pass) template(t model.Template) (template, bool) {
 	for _, kept := range p.revisions {
 		all = append(all, kept.Data)
 	}
+	return all
+}
+
+// template finds the content of one, wherever the cluster has it.
+func (p *pass) template(t model.Template) (template, bool) {
+	all := p.templates()
 	if i := slices.IndexFunc(all, func(content template) bool { return content.digest() == t.Digest }); i >= 0 {
 		return all[i].hashed(t.Hash), true
 	}
@@ -83,6 +89,10 @@ func (p *pass) give(ctx context.Context, set *controller, owner []metav1.OwnerRe
 	return err
 }
 
+var byTarget = kube.NewIndex(autoscalers, func(a *autoscalingv2.HorizontalPodAutoscaler) []string {
+	return []string{a.Spec.ScaleTargetRef.Kind + "/" + a.Spec.ScaleTargetRef.Name}
+})
+
 func (p *pass) runCanaries(ctx context.Context) error {
 	if len(p.order.Canaries) == 0 {
 		return nil
@@ -92,10 +102,8 @@ func (p *pass) runCanaries(ctx context.Context) error {
 			return err
 		}
 	}
-	all, err := autoscalers.In(p.Cluster, p.order.Namespace).List(ctx, "")
-	p.report.Autoscaled = slices.ContainsFunc(all, func(a *autoscalingv2.HorizontalPodAutoscaler) bool {
-		return a.Spec.ScaleTargetRef.Kind == deployments.Name && a.Spec.ScaleTargetRef.Name == p.order.Name
-	})
+	found, err := byTarget.Cached(ctx, p.Cluster, p.order.Namespace, deployments.Name+"/"+p.order.Name)
+	p.report.Autoscaled = len(found) > 0
 	return err
 }
 
@@ -130,7 +138,7 @@ func (p *pass) runCanary(ctx context.Context, canary model.Canary) error {
 
 // whyShort gives the cluster's own reason for a ReplicaSet's missing pods, or "" if they are only starting.
 func (p *pass) whyShort(ctx context.Context, set *controller) (reason string, _ error) {
-	pods, err := kube.Pods.In(p.Cluster, set.Namespace).List(ctx, metav1.FormatLabelSelector(&set.Spec.Selector))
+	pods, err := list(ctx, p, kube.Pods, set.selector())
 	for _, pod := range pods {
 		if pod.DeletionTimestamp == nil {
 			reason = cmp.Or(reason, kube.PodTrouble(pod))

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"maps"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -27,16 +29,13 @@ func (p *pass) hold(ctx context.Context) error {
 		kube.Generation: strconv.FormatInt(p.order.Generation, 10), followerKey: p.Follower, servingKey: p.order.Serving.Hash,
 		phaseKey: string(notice.Phase), messageKey: notice.Message, observedKey: strconv.FormatInt(d.Generation, 10),
 	}
-	if d.Spec.Paused && maps.Equal(labels.Merge(d.Annotations, wanted), d.Annotations) {
+	// The order about a new template is on its way. Until then, the observed generation tells that the phase is an earlier one's.
+	awaited := !current && d.Annotations[kube.Generation] == wanted[kube.Generation] && d.Annotations[followerKey] == p.Follower && d.Annotations[servingKey] == p.order.Serving.Hash
+	if d.Spec.Paused && (awaited || maps.Equal(labels.Merge(d.Annotations, wanted), d.Annotations)) {
 		return nil
 	}
 	wanted[observedKey] = strconv.FormatInt(d.Generation+1, 10) // This write raises it.
-	c := changeOf(d.ObjectMeta)
-	c.Spec.Paused = json.RawMessage("true")
-	for key, value := range wanted {
-		c.Metadata.Annotations[key] = &value
-	}
-	stored, err := deployments.In(p.Cluster, d.Namespace).Patch(ctx, d.Name, encode(c))
+	stored, err := p.annotate(ctx, wanted)
 	if err != nil {
 		return err
 	}
@@ -44,6 +43,31 @@ func (p *pass) hold(ctx context.Context) error {
 		p.tell(ctx, notice)
 	}
 	return nil
+}
+
+// annotate also pauses the Deployment, if that is still as it was read. Its controller answers each write with a new status,
+// so the first try depends only on its generation, which every change of its spec or annotations raises.
+func (p *pass) annotate(ctx context.Context, wanted map[string]string) (*controller, error) {
+	type operation struct {
+		Op    string          `json:"op"`
+		Path  string          `json:"path"`
+		Value json.RawMessage `json:"value"`
+	}
+	d, objects := p.deployment, deployments.In(p.Cluster, p.order.Namespace)
+	operations := []operation{{"test", "/metadata/uid", encode(d.UID)}, {"test", "/metadata/generation", encode(d.Generation)}}
+	c := changeOf(d.ObjectMeta)
+	c.Spec.Paused = json.RawMessage("true")
+	for key, value := range wanted {
+		c.Metadata.Annotations[key] = &value
+		operations = append(operations, operation{"add", "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1"), encode(value)})
+	}
+	if d.Spec.Paused && len(d.Annotations) > 0 {
+		// A test that fails cannot be told from other refusals, but a conflict can.
+		if stored, err := objects.Edit(ctx, d.Name, encode(operations)); !apierrors.IsInvalid(err) {
+			return stored, err
+		}
+	}
+	return objects.Patch(ctx, d.Name, encode(c))
 }
 
 // tell makes an Event on the Deployment. As with any Event, one that is refused holds nothing up.

@@ -13,8 +13,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidegate/tidegate/internal/kube"
@@ -22,12 +24,20 @@ import (
 	"github.com/tidegate/tidegate/internal/router"
 )
 
-// maxConflicts is how often one attempt reads and writes again. Each change of status is a conflict too.
-const maxConflicts = 8
+const (
+	// maxConflicts is how often one attempt reads and writes again. Each change of status is a conflict too.
+	maxConflicts = 8
+	// cachedConflicts of those are left to the informers, each of which gets cacheLag to catch up.
+	cachedConflicts = 3
+	cacheLag        = 50 * time.Millisecond
+	// quickStart is how long a job waits for pods that it has just asked for. Slower ones are left to the next, so that they hold no slot.
+	quickStart = 500 * time.Millisecond
+)
 
 // Site is one app's part in a cluster.
 type Site struct {
 	Cluster *kube.Cluster
+	App     string
 	// Follower names the app and its location.
 	Follower string
 	Router   *router.Kind
@@ -35,9 +45,19 @@ type Site struct {
 	Port func(context.Context, model.Route) (int, error)
 }
 
+// job is what the passes for one order share.
+type job struct {
+	Site
+	// cached means that they read from the informers, which have been found to hold all that earlier jobs wrote.
+	cached bool
+	// narrowing is the job's last write of a Service, and sawAllServices that a reading of them was no older than the job.
+	narrowing      *metav1.ObjectMeta
+	sawAllServices bool
+}
+
 // pass is one reading of the cluster, kept up to date with its own writes.
 type pass struct {
-	Site
+	*job
 	order  model.FollowOrder
 	report *model.FollowReport
 
@@ -47,57 +67,63 @@ type pass struct {
 	sets      []*controller
 	revisions []*revision
 	services  []*corev1.Service
-	// stopping holds the ReplicaSets with pods that are shutting down.
+	// stopping holds the ReplicaSets with pods that have yet to end.
 	stopping map[types.UID]bool
 }
 
-// CarryOut does as much of an order as can be done now, and waits for nothing.
+// CarryOut does as much of an order as can be done now.
 func (s Site) CarryOut(ctx context.Context, order model.FollowOrder) (model.FollowReport, error) {
-	var report model.FollowReport
-	for try := 0; ; try++ {
-		report = model.FollowReport{Leaks: report.Leaks, Undone: report.Undone, StandIns: s.Router.ByPods, Canaries: map[string]model.WorkloadReport{}, Ports: map[string]int{}}
-		p := &pass{Site: s, order: order, report: &report, stopping: map[types.UID]bool{}}
-		err := p.read(ctx)
+	j, alarm := &job{Site: s}, kube.NewAlarm()
+	defer alarm.Stop()
+	p, err := j.begin(ctx, order, alarm)
+	grown := map[string]bool{}
+	for conflicts, deadline := 0, time.Now().Add(quickStart); ; {
 		if err == nil {
 			err = p.act(ctx)
 		}
-		if err == nil {
-			report.Mark = mark(p.deployment, p.sets, p.services)
+		for hash, canary := range p.report.Canaries {
+			grown[hash] = grown[hash] || canary.Grown
+			canary.Grown = grown[hash]
+			p.report.Canaries[hash] = canary
 		}
-		if try == maxConflicts || !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err) {
-			return report, err
+		switch raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); {
+		case raced && conflicts < maxConflicts:
+			if conflicts++; j.cached {
+				alarm.Wait(ctx, cacheLag)
+				j.cached = conflicts <= cachedConflicts
+			}
+		case err != nil:
+			return *p.report, err
+		case !p.aboutToStart(ctx, alarm) || !alarm.Wait(ctx, time.Until(deadline)):
+			p.report.Mark, p.report.Left = mark(p.deployment, p.sets, p.services), p.revisionsLeft()
+			s.Cluster.Concern(s.App, order.Namespace, concerned(order.Name, p.deployment, p.services)...)
+			return *p.report, nil
 		}
+		last := p.report
+		p, err = j.read(ctx, order)
+		p.report.Leaks, p.report.Undone = last.Leaks, last.Undone
 	}
 }
 
-func (p *pass) read(ctx context.Context) (err error) {
-	namespace := p.order.Namespace
-	// So that the next edit is noticed at once.
-	deployments.In(p.Cluster, namespace).StartInformer()
-	replicaSets.In(p.Cluster, namespace).StartInformer()
-	kube.Services.In(p.Cluster, namespace).StartInformer()
-	if p.services, err = kube.Services.In(p.Cluster, namespace).List(ctx, ""); err != nil {
-		return err
+// aboutToStart reports whether the job has just asked for pods that cannot be reached yet, and has no other news. It sets the alarm for them.
+func (p *pass) aboutToStart(ctx context.Context, alarm *kube.Alarm) bool {
+	if !p.cached || len(p.report.Leaks) > 0 || p.report.Undone || p.report.Git.Digest != p.order.Notice.For {
+		return false
 	}
-	if p.deployment, err = deployments.In(p.Cluster, namespace).Get(ctx, p.order.Name); err != nil || p.deployment == nil {
-		return err
-	}
-	if p.revisions, err = revisions.In(p.Cluster, namespace).List(ctx, keptKey+"="+string(p.deployment.UID)); err != nil {
-		return err
-	}
-	p.sets, err = replicaSets.In(p.Cluster, namespace).List(ctx, metav1.FormatLabelSelector(&p.deployment.Spec.Selector))
-	p.sets = slices.DeleteFunc(p.sets, func(set *controller) bool { return set.DeletionTimestamp != nil || !p.atHome(set) && !p.ours(set) })
-	if err != nil || !slices.ContainsFunc(p.sets, func(set *controller) bool { return p.ours(set) && !set.active() }) {
-		return err
-	}
-	pods, err := kube.Pods.In(p.Cluster, namespace).List(ctx, metav1.FormatLabelSelector(&p.deployment.Spec.Selector))
-	for _, pod := range pods {
-		// One that has outlasted its grace period is on a dead node.
-		if owner := metav1.GetControllerOf(pod); owner != nil && pod.DeletionTimestamp != nil && pod.DeletionTimestamp.After(time.Now()) {
-			p.stopping[owner.UID] = true
-		}
-	}
-	return err
+	return slices.ContainsFunc(p.order.Canaries, func(canary model.Canary) bool {
+		report := p.report.Canaries[canary.Hash]
+		return report.Grown && (report.Ready < canary.Replicas || !p.reachable(ctx, canary, alarm))
+	})
+}
+
+// reachable reports whether a canary's Services have a ready pod, which may come after its ReplicaSet's count.
+func (p *pass) reachable(ctx context.Context, canary model.Canary, alarm *kube.Alarm) bool {
+	return !slices.ContainsFunc(p.order.Routes, func(route model.FollowedRoute) bool {
+		service := model.Service{Namespace: p.order.Namespace, Name: model.Suffixed(route.StableService, canary.Hash), Port: route.Port}
+		kube.EndpointSlices.In(p.Cluster, service.Namespace).WakeFor(alarm, labels.SelectorFromValidatedSet(labels.Set{discoveryv1.LabelServiceName: service.Name}))
+		_, err := p.Cluster.ReadyPods(ctx, service)
+		return err != nil
+	})
 }
 
 // hasPods reports whether a ReplicaSet may have some. Its status leaves out those that are shutting down, to which routers still send requests.
@@ -153,7 +179,7 @@ func (p *pass) act(ctx context.Context) error {
 		return p.findRunning(ctx)
 	}
 	// A sync that has widened a Service is put right first, unless one has unpaused the Deployment.
-	steps := []func(context.Context) error{p.narrow, p.hold}
+	steps := []func(context.Context) error{p.narrowAll, p.hold}
 	if !p.deployment.Spec.Paused {
 		slices.Reverse(steps)
 	}

@@ -68,13 +68,14 @@ func (p *pass) clearAway(ctx context.Context) error {
 			p.services = slices.DeleteFunc(p.services, func(other *corev1.Service) bool { return other == service })
 		}
 	}
-	for _, kept := range p.revisions {
+	for _, kept := range slices.Clone(p.revisions) {
 		hash := kept.Data.Metadata.Labels[hashKey]
 		// What a revision owns would go with it.
 		if !p.report.Busy && hash != serving.hash() && !p.ordered(hash) && !slices.Contains(p.order.Keep, hash) {
 			if err := revisions.In(p.Cluster, kept.Namespace).Delete(ctx, kept.ObjectMeta); err != nil {
 				return err
 			}
+			p.revisions = slices.DeleteFunc(p.revisions, func(other *revision) bool { return other == kept })
 		}
 	}
 	return nil

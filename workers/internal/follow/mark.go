@@ -2,6 +2,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,8 +23,7 @@ func mark(deployment *controller, sets []*controller, services []*corev1.Service
 		return "none"
 	}
 	parts := []string{fmt.Sprint(deployment.UID, deployment.Generation)}
-	// It cannot fail: the API server has checked the selector.
-	selector, _ := metav1.LabelSelectorAsSelector(&deployment.Spec.Selector)
+	selector := deployment.selector()
 	for _, set := range sets {
 		if owner := metav1.GetControllerOf(set); set.active() && set.DeletionTimestamp == nil && selector.Matches(labels.Set(set.Labels)) && owner != nil &&
 			(owner.UID == deployment.UID || owner.Kind == revisions.Name && set.Name == model.Suffixed(deployment.Name, set.hash())) {
@@ -31,7 +31,7 @@ func mark(deployment *controller, sets []*controller, services []*corev1.Service
 		}
 	}
 	for _, service := range services {
-		if selects(service, deployment.Spec.Template) || service.Annotations[narrowedKey] == deployment.Name {
+		if bearsOn(service, deployment) {
 			parts = append(parts, fmt.Sprint(service.Name, service.Spec.Selector, service.Annotations[ways.IncludeCanary], string(encode(service.Spec.Ports))))
 		}
 	}
@@ -39,20 +39,47 @@ func mark(deployment *controller, sets []*controller, services []*corev1.Service
 	return model.ShortHash(encode(parts))
 }
 
-// Edited returns a drift for each want whose Deployment is not as a worker last left it. It lists each namespace once.
+func bearsOn(service *corev1.Service, deployment *controller) bool {
+	return selects(service, deployment.Spec.Template) || service.Annotations[narrowedKey] == deployment.Name
+}
+
+// concerned returns the names of a Deployment, which may be nil, and of its Services.
+func concerned(name string, deployment *controller, services []*corev1.Service) []string {
+	names := []string{name}
+	for _, service := range services {
+		if deployment != nil && bearsOn(service, deployment) {
+			names = append(names, service.Name)
+		}
+	}
+	return names
+}
+
+// Edited returns a drift for each want whose Deployment is not as a worker last left it. It lists, once, each namespace that is not watched yet.
 // One that it cannot read counts too, so that the look which follows runs into the cause, and shows it.
 func Edited(ctx context.Context, cluster *kube.Cluster, wants []model.Want) (drifts []model.Drift) {
 	allDeployments, allSets, allServices := incluster.List(ctx, cluster, deployments), incluster.List(ctx, cluster, replicaSets), incluster.List(ctx, cluster, kube.Services)
+	read := func(namespace, name string) (*controller, []*controller, []*corev1.Service, error) {
+		if !watched(cluster, namespace) {
+			found, errDeployments := allDeployments(namespace)
+			sets, errSets := allSets(namespace)
+			services, errServices := allServices(namespace)
+			return found[name], slices.Collect(maps.Values(sets)), slices.Collect(maps.Values(services)), errors.Join(errDeployments, errSets, errServices)
+		}
+		deployment, err := deployments.In(cluster, namespace).Cached(ctx, name)
+		if err != nil || deployment == nil {
+			return nil, nil, nil, err
+		}
+		sets, errSets := replicaSets.In(cluster, namespace).CachedList(ctx, deployment.selector())
+		services, errServices := cachedServices(ctx, cluster, deployment, []template{deployment.Spec.Template})
+		return deployment, sets, services, errors.Join(errSets, errServices)
+	}
 	for _, want := range wants {
 		if want.Follow == nil {
 			continue
 		}
-		namespace := want.Follow.Namespace
-		found, errDeployments := allDeployments(namespace)
-		sets, errSets := allSets(namespace)
-		services, errServices := allServices(namespace)
-		if errDeployments != nil || errSets != nil || errServices != nil ||
-			mark(found[want.Follow.Name], slices.Collect(maps.Values(sets)), slices.Collect(maps.Values(services))) != want.Follow.Mark {
+		deployment, sets, services, err := read(want.Follow.Namespace, want.Follow.Name)
+		cluster.Concern(want.App, want.Follow.Namespace, concerned(want.Follow.Name, deployment, services)...)
+		if err != nil || mark(deployment, sets, services) != want.Follow.Mark {
 			drifts = append(drifts, model.Drift{App: want.App, Edited: true})
 		}
 	}

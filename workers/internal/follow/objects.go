@@ -80,6 +80,12 @@ type revision struct {
 
 func (c *controller) hash() string { return c.Spec.Template.Metadata.Labels[hashKey] }
 
+// selector cannot fail: the API server has checked it.
+func (c *controller) selector() labels.Selector {
+	selector, _ := metav1.LabelSelectorAsSelector(&c.Spec.Selector)
+	return selector
+}
+
 // active means that a ReplicaSet is to have pods.
 func (c *controller) active() bool { return c.Spec.Replicas > 0 }
 
@@ -152,9 +158,10 @@ func ownedBy(kind string, owner metav1.ObjectMeta) []metav1.OwnerReference {
 // change is a JSON merge patch, in which nil removes a key.
 type change struct {
 	Metadata struct {
-		ResourceVersion string                  `json:"resourceVersion,omitempty"`
-		Annotations     map[string]*string      `json:"annotations,omitempty"`
-		OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitempty"`
+		ResourceVersion string                      `json:"resourceVersion,omitempty"`
+		Annotations     map[string]*string          `json:"annotations,omitempty"`
+		OwnerReferences []metav1.OwnerReference     `json:"ownerReferences,omitempty"`
+		ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
 		Replicas *int                 `json:"replicas,omitempty"`

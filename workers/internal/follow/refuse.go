@@ -96,7 +96,7 @@ func (p *pass) refuseShared(ctx context.Context, service *corev1.Service) (bool,
 	if p.narrowed(service) {
 		return false, nil
 	}
-	pods, err := kube.Pods.In(p.Cluster, service.Namespace).List(ctx, labels.FormatLabels(service.Spec.Selector))
+	pods, err := list(ctx, p, kube.Pods, labels.SelectorFromValidatedSet(service.Spec.Selector))
 	stranger := find(pods, func(pod *corev1.Pod) bool {
 		// A Job's pod, such as a hook's, often has the app's labels by accident, and serves nothing.
 		owner := cmp.Or(metav1.GetControllerOf(pod), &metav1.OwnerReference{})

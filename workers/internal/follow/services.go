@@ -38,6 +38,24 @@ func (p *pass) rivals() []*controller {
 	return slices.DeleteFunc(slices.Clone(p.sets), func(set *controller) bool { return set.hash() == p.report.Front || !p.hasPods(set) })
 }
 
+// narrowAll is narrow, and makes sure before a canary starts that the informer has missed no Service which would select it.
+// Once that shows the job's own write, it holds all that came before.
+func (p *pass) narrowAll(ctx context.Context) (err error) {
+	starts := func(canary model.Canary) bool { return p.set(canary.Hash) == nil || !p.set(canary.Hash).active() }
+	if err := p.narrow(ctx); err != nil || p.sawAllServices || !slices.ContainsFunc(p.order.Canaries, starts) {
+		return err
+	}
+	if services := kube.Services.In(p.Cluster, p.order.Namespace); p.narrowing != nil && services.CatchUp(ctx, *p.narrowing) {
+		p.sawAllServices, err = true, p.readServices(ctx)
+	} else {
+		p.services, err = services.List(ctx, "")
+	}
+	if err != nil {
+		return err
+	}
+	return p.narrow(ctx)
+}
+
 // narrow keeps the team's Services to the front's pods, wherever others run or are about to. It drops the canaries that may not start.
 func (p *pass) narrow(ctx context.Context) error {
 	p.report.Front = p.front()
@@ -74,7 +92,15 @@ func (p *pass) narrowOne(ctx context.Context, service *corev1.Service) error {
 	leaked, since := p.open(service) && slices.ContainsFunc(p.rivals(), func(set *controller) bool {
 		return set.Status.ReadyReplicas > 0 && selects(service, set.Spec.Template) && (p.ours(set) || p.narrowed(service))
 	}), lastSync(service)
+	if leaked && p.cached { // An informer keeps no managedFields. The repair does not depend on them.
+		if live, _ := kube.Services.In(p.Cluster, service.Namespace).Get(ctx, service.Name); live != nil {
+			since = lastSync(live)
+		}
+	}
 	err := p.point(ctx, service, &p.report.Front, &p.order.Name)
+	if err == nil {
+		p.narrowing = &service.ObjectMeta
+	}
 	if leaked && err == nil {
 		p.report.Leaks = append(p.report.Leaks, model.Leak{Service: service.Name, For: max(0, time.Since(since))})
 	}
@@ -98,7 +124,7 @@ func (p *pass) point(ctx context.Context, service *corev1.Service, hash, deploym
 	c.Spec.Selector, c.Metadata.Annotations[narrowedKey] = map[string]*string{hashKey: hash}, deployment
 	// Whatever a router had made of it goes too.
 	c.Spec.Selector[kube.PodLabel+service.Name], c.Metadata.Annotations[kube.Shares] = nil, nil
-	stored, err := kube.Services.In(p.Cluster, service.Namespace).Patch(ctx, service.Name, encode(c))
+	stored, err := kube.Services.In(p.Cluster, service.Namespace).PatchWithClaims(ctx, service.Name, encode(c))
 	if err == nil {
 		*service = *stored
 	}
@@ -118,15 +144,12 @@ func (p *pass) widenAll(ctx context.Context) error {
 		if !p.narrowed(service) {
 			continue
 		}
-		// The annotation goes last, so that the next worker knows of a claim that is left.
+		// The annotation goes last, with the claim on the selector, so that the next worker knows of one that is left.
 		if err := p.point(ctx, service, nil, &p.order.Name); err != nil {
 			return err
 		}
-		if err := kube.Services.In(p.Cluster, service.Namespace).Disown(ctx, service.Name); err != nil {
-			return err
-		}
-		var c change
-		c.Metadata.Annotations = map[string]*string{narrowedKey: nil}
+		c := changeOf(service.ObjectMeta)
+		c.Metadata.Annotations[narrowedKey], c.Metadata.ManagedFields = nil, kube.OthersClaims(service)
 		stored, err := kube.Services.In(p.Cluster, service.Namespace).Patch(ctx, service.Name, encode(c))
 		if err != nil {
 			return err

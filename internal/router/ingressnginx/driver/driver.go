@@ -38,7 +38,11 @@ func (d *driver) Apply(ctx context.Context, want model.Want, route model.Route) 
 		return d.report(ctx, s), nil
 	}
 	for conflicts := 0; ; conflicts++ {
-		s, err := d.live(route).load(ctx, want, route)
+		load := d.live(route).load
+		if conflicts == 0 && route.Followed && !route.Adopt {
+			load = d.loadFollowed
+		}
+		s, err := load(ctx, want, route)
 		if err != nil {
 			return model.RouteState{}, err
 		}

@@ -11,6 +11,27 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
+// loadFollowed asks the API server only for what no compare-and-set will confirm. A followed route moves no selector,
+// so all that Tidegate decides is in the canary, and in the generation that the stable Service keeps while there is none.
+func (d *driver) loadFollowed(ctx context.Context, want model.Want, route model.Route) (*snapshot, error) {
+	from, live := d.cached(route), d.live(route)
+	s, err := from.load(ctx, want, route)
+	if err != nil {
+		return nil, err
+	}
+	switch next, err := s.next(); {
+	case err != nil:
+		from = live
+	case next.action == writeCanary && s.canary == nil:
+		from.service = liveFor(route.StableService, live.service, from.service)
+	case next.action == writeCanary:
+		return s, nil
+	default:
+		from.ingress = liveFor(s.canaryName(), live.ingress, from.ingress)
+	}
+	return from.load(ctx, want, route)
+}
+
 // nextFollowed is next for a route whose stable Service is the team's own. Only the canary is left to steer with.
 func (s *snapshot) nextFollowed() (step, error) {
 	if incluster.AtRest(s.route) {

@@ -55,6 +55,20 @@ func (d *driver) cached(route model.Route) source {
 	return source{kube.Ingresses.In(d.cluster, route.Namespace).Cached, kube.Services.In(d.cluster, route.Namespace).Cached, d.neighbours(route)}
 }
 
+// liveFor finds one object live, and that only once, and all others in the cache.
+func liveFor[T any](one string, live, cached func(context.Context, string) (*T, error)) func(context.Context, string) (*T, error) {
+	var found *T
+	return func(ctx context.Context, name string) (_ *T, err error) {
+		if name != one {
+			return cached(ctx, name)
+		}
+		if found == nil {
+			found, err = live(ctx, name)
+		}
+		return found, err
+	}
+}
+
 // neighbours come from the informer: a list for each write would slow every take-back in a large namespace.
 func (d *driver) neighbours(route model.Route) func(context.Context, []string) ([]*networkingv1.Ingress, error) {
 	return func(ctx context.Context, services []string) ([]*networkingv1.Ingress, error) {
@@ -62,7 +76,7 @@ func (d *driver) neighbours(route model.Route) func(context.Context, []string) (
 		if err != nil {
 			return nil, err
 		}
-		far, err := kube.Ingresses.In(d.cluster, route.Namespace).CachedWhere(ctx, reachesFar)
+		far, err := byReach.Cached(ctx, d.cluster, route.Namespace, farReaching)
 		return append(near, far...), err
 	}
 }

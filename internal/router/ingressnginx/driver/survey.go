@@ -31,6 +31,28 @@ func (d *driver) Survey(ctx context.Context) (router.Comparer, error) {
 	}, nil
 }
 
+func (d *driver) Glance(ctx context.Context) (router.Comparer, error) {
+	listed, err := d.Survey(ctx)
+	return func(ctx context.Context, want model.Want, route model.Route) (router.Finding, error) {
+		if !kube.Ingresses.In(d.cluster, route.Namespace).Watched() || !kube.Services.In(d.cluster, route.Namespace).Watched() {
+			return listed(ctx, want, route)
+		}
+		s, err := d.cached(route).load(ctx, want, route)
+		if err == nil && s.drift() != "" && !s.canaryEdited() {
+			s, err = d.live(route).load(ctx, want, route)
+		}
+		if err != nil {
+			return router.Finding{}, err
+		}
+		return router.Finding{Drift: s.drift(), State: new(d.report(ctx, s))}, nil
+	}, err
+}
+
+// canaryEdited reports whether the canary of a split has been given the wanted generation, and then been changed.
+func (s *snapshot) canaryEdited() bool {
+	return s.canary != nil && kube.GenerationOf(s.canary) == s.want.Generation && len(s.active()) == 2 && s.needs(writeCanary)
+}
+
 // drift says why the route needs an Apply, or "". What Apply would refuse counts, so that the refusal comes to be shown.
 func (s *snapshot) drift() string {
 	if s.generation() > s.want.Generation {

@@ -24,6 +24,16 @@ func reachesFar(ingress metav1.Object) bool {
 	return ingress.GetLabels()[ownerLabel] == "" && (isCanary(ingress) || isSet(ingress, passthrough))
 }
 
+// byReach gives such Ingresses the key farReaching.
+var byReach = kube.NewIndex(kube.Ingresses, func(ingress *networkingv1.Ingress) []string {
+	if reachesFar(ingress) {
+		return []string{farReaching}
+	}
+	return nil
+})
+
+const farReaching = "far"
+
 // meet keeps those of some Ingresses that the route's controller may serve, oldest first, but for the app's own canaries.
 func (s *snapshot) meet(ingresses []*networkingv1.Ingress) {
 	if s.ingress == nil {

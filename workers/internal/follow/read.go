@@ -1,0 +1,154 @@
+package follow
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/tidegate/tidegate/internal/kube"
+	"github.com/tidegate/tidegate/internal/model"
+)
+
+// The informers serve only the ordinary course of a rollout. Adoption, release, a Deployment that someone
+// has unpaused, and whatever follows a job that failed or was lost are decided from the API server's answers.
+
+// begin makes a job's first reading, and chooses where it reads from.
+func (j *job) begin(ctx context.Context, order model.FollowOrder, alarm *kube.Alarm) (*pass, error) {
+	// So that the next edit is noticed at once, and the next job can do without lists.
+	kube.Pods.In(j.Cluster, order.Namespace).StartInformer()
+	autoscalers.In(j.Cluster, order.Namespace).StartInformer()
+	j.cached = revisions.In(j.Cluster, order.Namespace).Watched()
+	j.cached = watched(j.Cluster, order.Namespace) && j.cached && len(order.Left) > 0 && !order.Release
+	p, err := j.read(ctx, order)
+	if err != nil || !j.cached {
+		return p, err
+	}
+	deployments.In(j.Cluster, order.Namespace).Wake(alarm, order.Name)
+	replicaSets.In(j.Cluster, order.Namespace).WakeFor(alarm, p.deployment.selector())
+	for _, service := range p.services {
+		kube.Services.In(j.Cluster, order.Namespace).Wake(alarm, service.Name)
+	}
+	for deadline := time.Now().Add(cacheLag); err == nil && j.cached && !p.reaches(order.Left); {
+		j.cached = alarm.Wait(ctx, time.Until(deadline))
+		p, err = j.read(ctx, order)
+	}
+	return p, err
+}
+
+// watched reports whether the informers have all that a mark stands for. It starts them, if need be.
+func watched(cluster *kube.Cluster, namespace string) bool {
+	return !slices.Contains([]bool{deployments.In(cluster, namespace).Watched(), replicaSets.In(cluster, namespace).Watched(), kube.Services.In(cluster, namespace).Watched()}, false)
+}
+
+// read returns a pass even with an error.
+func (j *job) read(ctx context.Context, order model.FollowOrder) (*pass, error) {
+	p := &pass{job: j, order: order, stopping: map[types.UID]bool{}}
+	p.report = &model.FollowReport{StandIns: j.Router.ByPods, Canaries: map[string]model.WorkloadReport{}, Ports: map[string]int{}}
+	err := p.readDeployment(ctx)
+	if j.cached && (err != nil || p.deployment == nil || !p.deployment.Spec.Paused || p.lostServing()) {
+		j.cached = false
+		return j.read(ctx, order)
+	}
+	if err == nil {
+		err = p.readServices(ctx)
+	}
+	return p, err
+}
+
+func (p *pass) readDeployment(ctx context.Context) (err error) {
+	get := deployments.In(p.Cluster, p.order.Namespace).Get
+	if p.cached {
+		get = deployments.In(p.Cluster, p.order.Namespace).Cached
+	}
+	if p.deployment, err = get(ctx, p.order.Name); err != nil || p.deployment == nil {
+		return err
+	}
+	if p.revisions, err = list(ctx, p, revisions, labels.SelectorFromValidatedSet(labels.Set{keptKey: string(p.deployment.UID)})); err != nil {
+		return err
+	}
+	p.sets, err = list(ctx, p, replicaSets, p.deployment.selector())
+	p.sets = slices.DeleteFunc(p.sets, func(set *controller) bool { return set.DeletionTimestamp != nil || !p.atHome(set) && !p.ours(set) })
+	if err != nil || !slices.ContainsFunc(p.sets, func(set *controller) bool { return p.ours(set) && !set.active() }) {
+		return err
+	}
+	pods, err := list(ctx, p, kube.Pods, p.deployment.selector())
+	for _, pod := range pods {
+		// One may not be seen to shut down yet. One that has outlasted its grace period is on a dead node.
+		alive := pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded
+		if pod.DeletionTimestamp != nil {
+			alive = pod.DeletionTimestamp.After(time.Now())
+		}
+		if owner := metav1.GetControllerOf(pod); owner != nil && alive {
+			p.stopping[owner.UID] = true
+		}
+	}
+	return err
+}
+
+func list[T any](ctx context.Context, p *pass, kind kube.Kind[T], selector labels.Selector) ([]*T, error) {
+	if p.cached {
+		return kind.In(p.Cluster, p.order.Namespace).CachedList(ctx, selector)
+	}
+	return kind.In(p.Cluster, p.order.Namespace).List(ctx, selector.String())
+}
+
+// readServices finds at least those that a pass may look at.
+func (p *pass) readServices(ctx context.Context) (err error) {
+	if !p.cached {
+		p.services, err = kube.Services.In(p.Cluster, p.order.Namespace).List(ctx, "")
+		p.sawAllServices = err == nil
+		return err
+	}
+	var keys []string
+	for _, route := range p.order.Routes {
+		keys = append(keys, named+route.StableService, named+model.StandIn(route.StableService))
+		for _, canary := range p.order.Canaries {
+			keys = append(keys, named+model.Suffixed(route.StableService, canary.Hash))
+		}
+	}
+	for _, kept := range p.revisions {
+		keys = append(keys, owned+string(kept.UID))
+	}
+	p.services, err = cachedServices(ctx, p.Cluster, p.deployment, p.templates(), keys...)
+	return err
+}
+
+// revisionsLeft covers all that Tidegate has made or changed, and all that has pods.
+func (p *pass) revisionsLeft() model.Revisions {
+	if p.deployment == nil {
+		return nil
+	}
+	left := model.Revisions{}
+	note := func(object metav1.ObjectMeta, matters bool) {
+		if matters {
+			left[string(object.UID[:min(len(object.UID), 8)])] = object.ResourceVersion
+		}
+	}
+	note(p.deployment.ObjectMeta, true)
+	for _, kept := range p.revisions {
+		note(kept.ObjectMeta, true)
+	}
+	for _, set := range p.sets {
+		note(set.ObjectMeta, p.ours(set) || set.active())
+	}
+	for _, service := range p.services {
+		standIn := metav1.IsControlledBy(service, p.deployment) && selects(service, p.deployment.Spec.Template)
+		note(service.ObjectMeta, p.ours(service) || p.narrowed(service) || standIn)
+	}
+	return left
+}
+
+// reaches reports whether the reading has the objects that an earlier job left, none of them older, and no others.
+func (p *pass) reaches(left model.Revisions) bool {
+	return maps.EqualFunc(p.revisionsLeft(), left, func(have, least string) bool {
+		order, err := resourceversion.CompareResourceVersion(have, least)
+		return err == nil && order >= 0
+	})
+}
