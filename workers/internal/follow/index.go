@@ -21,7 +21,9 @@ const (
 )
 
 // servicesIndex finds the Services of some pods without looking at others, even where many selectors share a label.
-var servicesIndex = kube.NewIndex(kube.Services, func(service *corev1.Service) []string {
+var servicesIndex = kube.NewIndex(kube.Services, serviceKeys)
+
+func serviceKeys(service *corev1.Service) []string {
 	keys, start := []string{named + service.Name}, selecting
 	if deployment := service.Annotations[narrowedKey]; deployment != "" {
 		keys = append(keys, narrowedFor+deployment)
@@ -34,7 +36,7 @@ var servicesIndex = kube.NewIndex(kube.Services, func(service *corev1.Service) [
 		keys = append(keys, start)
 	}
 	return append(keys, start+whole)
-})
+}
 
 func sortedPairs(set map[string]string) (pairs []string) {
 	for key, value := range set {

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
@@ -133,9 +133,9 @@ func (t template) hashed(hash string) template {
 
 // digest puts the spec's keys in order, since a ControllerRevision may hold them in another than a Deployment does.
 func (t template) digest() string {
-	var spec map[string]any
-	_ = utiljson.Unmarshal(t.Spec, &spec) // The API server has checked it.
-	t.Spec = encode(spec)
+	spec := jsontext.Value(slices.Clone(t.Spec))
+	_ = spec.Format(jsontext.ReorderRawObjects(true)) // The API server has checked it.
+	t.Spec = json.RawMessage(spec)
 	return model.ShortHash(encode(t.hashed("")))
 }
 
