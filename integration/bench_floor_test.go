@@ -21,7 +21,8 @@ const floorSlots = 64
 
 var floorScript = redis.NewScript(`return redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])`)
 
-// floor is the least that a change can cost on a queue: it decides nothing, and checks nothing.
+// floor is the least that a change can cost on a queue: it decides nothing, and checks nothing. Like Tidegate, it sends
+// the scripts of all jobs that have ended meanwhile in one round trip, and makes no job wait for an acknowledgement from NATS.
 type floor struct {
 	*rig
 	redis      *redis.Client
@@ -29,10 +30,17 @@ type floor struct {
 	generation atomic.Int64
 }
 
+// floorChange is a job whose route the router has read back.
+type floorChange struct {
+	job      jetstream.Msg
+	readBack []byte
+}
+
 // measureFloor returns the floor's changes a second for 1,000 routes at once, and its median round trip for one.
 func (r *rig) measureFloor() (perSec float64, roundTrip time.Duration) {
-	f := &floor{rig: r, redis: redis.NewClient(&redis.Options{Addr: r.redis.Address, PoolSize: floorSlots})}
+	f := &floor{rig: r, redis: redis.NewClient(&redis.Options{Addr: r.redis.Address})}
 	defer f.redis.Close()
+	testenv.Check(f.t, floorScript.Load(f.t.Context(), f.redis).Err())
 	f.http = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: floorSlots}}
 	defer f.http.CloseIdleConnections()
 
@@ -57,7 +65,7 @@ func (r *rig) measureFloor() (perSec float64, roundTrip time.Duration) {
 }
 
 func (f *floor) send(route string) {
-	testenv.Must(f.js.Publish(context.Background(), "floor.jobs", []byte(route)))
+	testenv.Check(f.t, f.js.Conn().Publish("floor.jobs", []byte(route)))
 }
 
 // serve does jobs until it is stopped. Its streams are of the same kinds as Tidegate's.
@@ -68,8 +76,8 @@ func (f *floor) serve(ended func(route string)) (stop func()) {
 		Name: "JOBS", Subjects: []string{"floor.jobs"}, Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage,
 	}))
 	messages := testenv.Must(testenv.Must(jobs.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: "floor", MaxAckPending: -1})).Messages())
-	taken := make(chan jetstream.Msg)
-	var running sync.WaitGroup
+	taken, changed := make(chan jetstream.Msg), make(chan floorChange, 1000)
+	var running, recording sync.WaitGroup
 	running.Go(func() {
 		defer close(taken)
 		for message, err := messages.Next(); err == nil; message, err = messages.Next() {
@@ -79,29 +87,49 @@ func (f *floor) serve(ended func(route string)) (stop func()) {
 	for range floorSlots {
 		running.Go(func() {
 			for message := range taken {
-				f.change(ctx, message)
-				ended(string(message.Data()))
+				changed <- floorChange{message, f.change(string(message.Data()))}
 			}
 		})
 	}
+	recording.Go(func() {
+		for first := range changed {
+			batch := []floorChange{first}
+			for range len(changed) {
+				batch = append(batch, <-changed)
+			}
+			f.record(ctx, batch, ended)
+		}
+	})
 	return func() {
 		messages.Stop()
 		running.Wait()
+		close(changed)
+		recording.Wait()
+		<-f.js.PublishAsyncComplete()
 		testenv.Check(f.t, f.js.DeleteStream(ctx, "JOBS"))
 		testenv.Check(f.t, f.js.DeleteStream(ctx, "EVENTS"))
 	}
 }
 
-func (f *floor) change(ctx context.Context, job jetstream.Msg) {
-	route := string(job.Data())
+func (f *floor) change(route string) (readBack []byte) {
 	document := fmt.Sprintf(`{"app":%q,"location":"floor","route":%[1]q,"generation":%d,"backends":[{"version":"v1","weight":90,"endpoints":[%q]},{"version":"v2","weight":10,"endpoints":[%q]}]}`,
 		route, f.generation.Add(1), f.endpoints[0], f.endpoints[1])
 	f.call(http.MethodPut, route, strings.NewReader(document))
-	readBack := f.call(http.MethodGet, route, nil)
-	testenv.Must(floorScript.Run(ctx, f.redis, []string{"floor"}, route, readBack).Result())
-	testenv.Must(f.js.Publish(ctx, "floor.events", readBack))
-	if err := job.Ack(); err != nil {
-		f.t.Error(err)
+	return f.call(http.MethodGet, route, nil)
+}
+
+func (f *floor) record(ctx context.Context, batch []floorChange, ended func(route string)) {
+	scripts := f.redis.Pipeline()
+	for _, change := range batch {
+		floorScript.EvalSha(ctx, scripts, []string{"floor"}, change.job.Data(), change.readBack)
+	}
+	testenv.Must(scripts.Exec(ctx))
+	for _, change := range batch {
+		testenv.Must(f.js.PublishAsync("floor.events", change.readBack))
+		if err := change.job.Ack(); err != nil {
+			f.t.Error(err)
+		}
+		ended(string(change.job.Data()))
 	}
 }
 

@@ -33,9 +33,32 @@ func medians(b *testing.B, run func(*testing.B, figures)) {
 		run(b, f)
 	}
 	b.ReportMetric(0, "ns/op")
-	for unit, values := range f {
-		b.ReportMetric(quantile(values, 0.5), unit)
+	for unit, median := range f.medians() {
+		b.ReportMetric(median, unit)
 	}
+}
+
+func (f figures) medians() map[string]float64 {
+	medians := map[string]float64{}
+	for unit, values := range f {
+		medians[unit] = quantile(values, 0.5)
+	}
+	return medians
+}
+
+// besideFirstRelease takes the same measurements of both binaries, adds them with their ratios, and returns today's.
+func (f figures) besideFirstRelease(b *testing.B, measure func(*rig) map[string]float64) map[string]float64 {
+	on := func(r *rig) map[string]float64 {
+		defer r.stop()
+		return measure(r)
+	}
+	first, today := on(newFirstRig(b)), on(newRig(b))
+	for unit, value := range today {
+		f.add(unit, value)
+		f.add("first-"+unit, first[unit])
+		f.add(unit+"/first", value/first[unit])
+	}
+	return today
 }
 
 func quantile(values []float64, q float64) float64 {

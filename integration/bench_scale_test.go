@@ -10,26 +10,30 @@ import (
 	"github.com/tidegate/tidegate/internal/testenv"
 )
 
-// BenchmarkFleet stores 10,000 apps, each in 3 of 30 locations, and measures rest and the loss of a leader.
+// BenchmarkFleet stores 10,000 apps, each in 3 of 30 locations, and measures rest and the loss of a leader, beside the first release.
 func BenchmarkFleet(b *testing.B) {
-	medians(b, func(b *testing.B, f figures) {
-		r, locations := newFleet(b, 30)
-		defer r.stop()
-		r.adopt(numbered("app", 10000), func(i int) []string { return []string{locations[i%10], locations[10+i/10%10], locations[20+i/100%10]} })
-		r.rest(f)
+	medians(b, func(b *testing.B, f figures) { f.besideFirstRelease(b, (*rig).measureFleet) })
+}
 
-		r.locate(10*time.Millisecond, "slow")
-		for i := range 5 {
-			f.add("kill-ms", millis(r.failOver(fmt.Sprint("killed", i), syscall.SIGKILL)))
-			f.add("sigterm-ms", millis(r.failOver(fmt.Sprint("stopped", i), syscall.SIGTERM)))
-		}
-	})
+func (r *rig) measureFleet() map[string]float64 {
+	locations := r.startFleet(30)
+	r.adopt(numbered("app", 10000), func(i int) []string { return []string{locations[i%10], locations[10+i/10%10], locations[20+i/100%10]} })
+	f := figures{}
+	r.rest(f)
+
+	r.locate(10*time.Millisecond, "slow")
+	for i := range 5 {
+		f.add("kill-ms", millis(r.failOver(fmt.Sprint("killed", i), syscall.SIGKILL)))
+		f.add("sigterm-ms", millis(r.failOver(fmt.Sprint("stopped", i), syscall.SIGTERM)))
+	}
+	return f.medians()
 }
 
 // BenchmarkEnvironments stores 10,000 Apps, each shipped through three environments of one location, and measures rest, `status` and the overview.
 func BenchmarkEnvironments(b *testing.B) {
 	medians(b, func(b *testing.B, f figures) {
-		r, locations := newFleet(b, 3)
+		r := newRig(b)
+		locations := r.startFleet(3)
 		defer r.stop()
 		after := ""
 		for i, name := range []string{"test", "staging", "production"} {
@@ -66,14 +70,14 @@ func (r *rig) overviewCPU(reads int) float64 {
 	return 1000 * (r.metric(r.api, "process_cpu_seconds_total") - before) / float64(reads)
 }
 
-// newFleet starts five processes, and gives them some locations.
-func newFleet(b *testing.B, n int) (*rig, []string) {
-	r, locations := newRig(b), numbered("eu-", n)
+// startFleet starts five processes, and gives them some locations.
+func (r *rig) startFleet(n int) []string {
+	locations := numbered("eu-", n)
 	for _, role := range []string{"api", "scheduler", "scheduler", "worker", "worker"} {
 		r.add(role)
 	}
 	r.locate(0, locations...)
-	return r, locations
+	return locations
 }
 
 // rest lasts for two rounds of drift checks at the default interval.

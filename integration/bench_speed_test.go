@@ -7,49 +7,51 @@ import (
 
 const allRoles = "scheduler,worker,api"
 
-// BenchmarkSpeed measures steps, throughput and aborts, each against the floor on the same servers.
+// BenchmarkSpeed measures steps, throughput and aborts, against the floor and the first release.
 func BenchmarkSpeed(b *testing.B) {
 	medians(b, func(b *testing.B, f figures) {
 		r := newRig(b)
-		defer r.stop()
 		floorRate, roundTrip := r.measureFloor()
+		r.stop()
 		f.add("floor-changes/s", floorRate)
 		f.add("floor-ms", millis(roundTrip))
-		latency := func(name string, ms float64) {
-			f.add(name+"-ms", ms)
-			f.add(name+"/floor", ms/millis(roundTrip))
-		}
-		r.add(allRoles)
-		r.locate(0, "eu-1")
-		latency("step", quantile(r.stepTimes(), 0.5))
-
-		const aborts = 200
-		apps := numbered("app", 1000)
-		for _, group := range [][]string{apps, numbered("full", aborts), numbered("half", aborts), numbered("bursts", aborts)} {
-			r.adopt(group, in("eu-1"))
-		}
-		completed := r.events("rollout.completed")
-		r.ramp(apps, in("eu-1"))
-		peak := perSecond(r.router.changes.Load)
-		f.add("changes/s", peak)
-		f.add("changes-%floor", 100*peak/floorRate)
-
-		abortUnder := func(name string) {
-			times, load := r.abortTimes(numbered(name, aborts))
-			f.add("abort-"+name+"-load-%", 100*load/peak)
-			latency("abort-"+name+"-p50", quantile(times, 0.5))
-			latency("abort-"+name+"-p99", quantile(times, 0.99))
-		}
-		abortUnder("full")
-		r.router.meter("app", time.Duration(float64(time.Second)/(peak/2)))
-		abortUnder("half")
-		r.router.meter("app", 0)
-		r.pace(apps, peak/2)
-		abortUnder("bursts")
-		if r.events("rollout.completed") > completed {
-			b.Fatal("the load ran out before the measurements were over: give it more rollouts")
-		}
+		today := f.besideFirstRelease(b, (*rig).measureSpeed)
+		f.add("changes-%floor", 100*today["changes/s"]/floorRate)
+		f.add("step/floor", today["step-ms"]/millis(roundTrip))
 	})
+}
+
+func (r *rig) measureSpeed() map[string]float64 {
+	r.add(allRoles)
+	r.locate(0, "eu-1")
+	measured := map[string]float64{"step-ms": quantile(r.stepTimes(), 0.5)}
+
+	const aborts = 200
+	apps := numbered("app", 1000)
+	for _, group := range [][]string{apps, numbered("full", aborts), numbered("half", aborts), numbered("bursts", aborts)} {
+		r.adopt(group, in("eu-1"))
+	}
+	completed := r.events("rollout.completed")
+	r.ramp(apps, in("eu-1"))
+	cpu, changes := r.cpuSeconds(), r.router.changes.Load()
+	peak := perSecond(r.router.changes.Load)
+	measured["changes/s"], measured["cpu-us"] = peak, 1e6*(r.cpuSeconds()-cpu)/float64(r.router.changes.Load()-changes)
+
+	abortUnder := func(name string) {
+		times, load := r.abortTimes(numbered(name, aborts))
+		measured["abort-"+name+"-load-%"] = 100 * load / peak
+		measured["abort-"+name+"-p50-ms"], measured["abort-"+name+"-p99-ms"] = quantile(times, 0.5), quantile(times, 0.99)
+	}
+	abortUnder("full")
+	r.router.meter("app", time.Duration(float64(time.Second)/(peak/2)))
+	abortUnder("half")
+	r.router.meter("app", 0)
+	r.pace(apps, peak/2)
+	abortUnder("bursts")
+	if r.events("rollout.completed") > completed {
+		r.t.Fatal("the load ran out before the measurements were over: give it more rollouts")
+	}
+	return measured
 }
 
 const soloRollouts = 10
