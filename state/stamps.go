@@ -18,10 +18,10 @@ const (
 
 // stamp is random, since a revision may be used again after a failover of Redis.
 func (w *writes) stamp(change model.Change) {
-	if change.Deleted {
-		w.add("HDEL", keyStamps, change.App.Name)
-	} else {
+	if change.App.Exists() {
 		w.add("HSET", keyStamps, change.App.Name, rand.Text()[:13])
+	} else {
+		w.add("HDEL", keyStamps, change.App.Name)
 	}
 }
 
