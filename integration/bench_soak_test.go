@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,24 +21,27 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
-var soakTime = flag.Duration("soak", 30*time.Minute, "how long BenchmarkSoak runs")
+var soakTime = flag.Duration("soak", 30*time.Minute, "how long each part of BenchmarkSoak runs")
 
 const (
 	soakTeams = 60
 	// soakVersions is more than an app's history keeps.
 	soakVersions = 30
 	soakStrategy = `{"steps": [{"traffic": 10, "hold": "500ms"}, {"traffic": 50, "hold": "500ms"}], "waves": [["eu-0"], ["eu-1", "eu-2"]], "keep": "0s"}`
-	// soakGrowth is how much more of anything the last third may use than the middle one.
-	soakGrowth = 1.2
 )
 
-var soakLocations = numbered("eu-", 3)
+var (
+	soakLocations = numbered("eu-", 3)
+	mortalRoles   = []string{"scheduler", "worker", "worker"}
+)
 
 type soak struct {
 	*rig
 	store *redis.Client
 	// elders are a scheduler and a worker that are never killed, so that a leak has time to show.
 	elders                map[string]*testenv.Process
+	mortals               []*testenv.Process
+	random                *rand.Rand
 	completed, rolledBack atomic.Int64
 	mu                    sync.Mutex
 	endings               map[string]chan rollout.Phase
@@ -47,58 +49,86 @@ type soak struct {
 
 // BenchmarkSoak starts, aborts and removes rollouts while processes are killed. It fails if a rollout
 // or its last event is lost, a router is left wrong, anything is left behind, or anything keeps growing.
+// A leader forgets all that it holds when its term ends, so only the run with one term can show its leaks.
 func BenchmarkSoak(b *testing.B) {
-	medians(b, func(b *testing.B, f figures) {
-		s := &soak{rig: newRig(b), endings: map[string]chan rollout.Phase{}}
-		s.store = redis.NewClient(&redis.Options{Addr: s.redis.Address})
-		defer s.store.Close()
-		s.add("api")
-		s.elders = map[string]*testenv.Process{"scheduler": s.add("scheduler"), "worker": s.add("worker")}
-		s.shortenStreams()
-		s.locate(0, soakLocations...)
-		go s.followEndings(s.connect())
-
-		ctx, stop := context.WithTimeout(b.Context(), *soakTime)
-		defer stop()
-		var teams sync.WaitGroup
-		for team := range soakTeams {
-			teams.Go(func() {
-				if err := s.work(ctx, team); err != nil {
-					b.Error(err)
-					stop()
-				}
-			})
-		}
-		faults, samples := s.disturb(ctx)
-		teams.Wait()
-		testenv.Eventually(b, func() error {
-			left := s.store.Keys(b.Context(), "tidegate:{0}:*").Val()
-			for _, key := range left {
-				if kind := strings.Split(key, ":")[2]; !slices.Contains([]string{"meta", "locations", "conditions", "live", "answer"}, kind) {
-					return fmt.Errorf("every app is gone, and %s is left", key)
-				}
+	b.Run("one-term", func(b *testing.B) {
+		medians(b, func(b *testing.B, f figures) {
+			s := newSoak(b)
+			s.run(f, s.stopAMortal, s.killAMortal, s.killAMortal)
+			if terms := s.metric(s.elders["scheduler"], "tidegate_leader_terms_total"); terms != 1 || s.leader() != s.elders["scheduler"] {
+				b.Errorf("the first term has not lasted (the first leader had %v), so a leak would not show", terms)
 			}
-			return nil
 		})
-		f.add("completed", float64(s.completed.Load()))
-		f.add("rolled-back", float64(s.rolledBack.Load()))
-		f.add("faults", float64(faults))
-		for unit, values := range samples {
-			third := len(values) / 3
-			// Not the peak: a worker keeps the connections of a burst for a minute. The scheduler's
-			// median, though, would depend on how long it happened to lead.
-			level := 0.5
-			if strings.HasPrefix(unit, "scheduler") {
-				level = 0.9
-			}
-			middle, last := quantile(values[third:2*third], level), quantile(values[2*third:], level)
-			f.add("middle-"+unit, middle)
-			f.add("last-"+unit, last)
-			if last > soakGrowth*middle && unit != "answer-keys" { // Those expire after a day.
-				b.Errorf("%s grew from %.1f to %.1f: %.0f", unit, middle, last, values)
-			}
-		}
 	})
+	b.Run("many-terms", func(b *testing.B) {
+		medians(b, func(b *testing.B, f figures) {
+			s := newSoak(b)
+			restartRedis, restartNATS := func() { s.redis.Restart(b) }, func() { s.nats.Restart(b) }
+			s.run(f, restartRedis, restartNATS, s.freezeTheElder, s.freezeTheElder, s.stopAMortal, s.stopAMortal, s.killAMortal, s.killAMortal, s.killAMortal)
+		})
+	})
+}
+
+func newSoak(b *testing.B) *soak {
+	s := &soak{rig: newRig(b), endings: map[string]chan rollout.Phase{}, random: rand.New(rand.NewPCG(1, 2))}
+	s.store = redis.NewClient(&redis.Options{Addr: s.redis.Address})
+	b.Cleanup(func() { s.store.Close() })
+	s.add("api")
+	s.elders = map[string]*testenv.Process{"scheduler": s.add("scheduler"), "worker": s.add("worker")}
+	s.leader()
+	for _, role := range mortalRoles {
+		s.mortals = append(s.mortals, s.add(role))
+	}
+	s.shortenStreams()
+	s.locate(0, soakLocations...)
+	go s.followEndings(s.connect())
+	return s
+}
+
+// run has the teams work, and every 5 seconds measures and causes one of some faults.
+func (s *soak) run(f figures, faults ...func()) {
+	ctx, stop := context.WithTimeout(s.t.Context(), *soakTime)
+	defer stop()
+	var teams sync.WaitGroup
+	for team := range soakTeams {
+		teams.Go(func() {
+			if err := s.work(ctx, team); err != nil {
+				s.t.Error(err)
+				stop()
+			}
+		})
+	}
+	samples, caused := figures{}, 0
+	for time.Sleep(5 * time.Second); ctx.Err() == nil; time.Sleep(5 * time.Second) {
+		s.measure(samples)
+		faults[s.random.IntN(len(faults))]()
+		caused++
+	}
+	teams.Wait()
+	testenv.Eventually(s.t, s.nothingIsLeft)
+	f.add("completed", float64(s.completed.Load()))
+	f.add("rolled-back", float64(s.rolledBack.Load()))
+	f.add("faults", float64(caused))
+	if !s.t.Failed() {
+		s.nothingGrew(f, samples)
+	}
+}
+
+// freezeTheElder lasts long enough to lose the lease.
+func (s *soak) freezeTheElder() {
+	s.elders["scheduler"].Signal(syscall.SIGSTOP)
+	time.Sleep(3 * time.Second)
+	s.elders["scheduler"].Signal(syscall.SIGCONT)
+}
+
+func (s *soak) stopAMortal() { s.replaceAMortal(syscall.SIGTERM) }
+func (s *soak) killAMortal() { s.replaceAMortal(syscall.SIGKILL) }
+
+func (s *soak) replaceAMortal(signal syscall.Signal) {
+	i := s.random.IntN(len(s.mortals))
+	s.mortals[i].Signal(signal)
+	s.mortals[i].Wait(s.t, testenv.Patience)
+	s.mortals[i] = s.add(mortalRoles[i])
 }
 
 // shortenStreams makes messages expire within the soak, as they otherwise would after days.
@@ -109,58 +139,6 @@ func (s *soak) shortenStreams() {
 		config.Duplicates = min(config.Duplicates, config.MaxAge)
 		testenv.Must(s.js.UpdateStream(s.t.Context(), config))
 	}
-}
-
-// disturb causes a fault every 5 seconds, and measures before each.
-func (s *soak) disturb(ctx context.Context) (faults int, samples figures) {
-	samples, random := figures{}, rand.New(rand.NewPCG(1, 2))
-	roles := []string{"scheduler", "worker", "worker"}
-	var mortals []*testenv.Process
-	for _, role := range roles {
-		mortals = append(mortals, s.add(role))
-	}
-	for ; ; faults++ {
-		select {
-		case <-ctx.Done():
-			return faults, samples
-		case <-time.After(5 * time.Second):
-		}
-		s.measure(samples)
-		switch n, i := random.IntN(20), random.IntN(len(mortals)); {
-		case n == 0:
-			s.redis.Restart(s.t)
-		case n == 1:
-			s.nats.Restart(s.t)
-		case n < 5: // Long enough to lose the lease.
-			s.elders["scheduler"].Signal(syscall.SIGSTOP)
-			time.Sleep(3 * time.Second)
-			s.elders["scheduler"].Signal(syscall.SIGCONT)
-		case n < 9:
-			mortals[i].Signal(syscall.SIGTERM)
-			mortals[i].Wait(s.t, testenv.Patience)
-			mortals[i] = s.add(roles[i])
-		default:
-			mortals[i].Kill()
-			mortals[i] = s.add(roles[i])
-		}
-	}
-}
-
-func (s *soak) measure(samples figures) {
-	for role, process := range s.elders {
-		samples.add(role+"-MB", s.metric(process, "process_resident_memory_bytes")/1e6)
-		samples.add(role+"-goroutines", s.metric(process, "go_goroutines"))
-		samples.add(role+"-files", s.metric(process, "process_open_fds"))
-	}
-	var keys, expiring float64
-	testenv.Must(fmt.Sscanf(s.store.InfoMap(s.t.Context(), "keyspace").Item("Keyspace", "db0"), "keys=%g,expires=%g", &keys, &expiring))
-	samples.add("keys", keys-expiring)
-	samples.add("answer-keys", expiring)
-	stored := 0.0
-	for info := range s.js.ListStreams(s.t.Context()).Info() {
-		stored += float64(info.State.Bytes)
-	}
-	samples.add("streams-MB", stored/1e6)
 }
 
 // ending returns where the last event of a rollout goes.
