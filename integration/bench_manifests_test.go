@@ -60,9 +60,10 @@ func measureManifests(b *testing.B, f figures, who, name string, n int) {
 	}
 	r, apps := newClusterRig(b, source, "ingress-nginx", "workloads"), numbered("app", n)
 	defer r.close()
-	for _, app := range apps {
-		r.cluster.Apply(b, r.namespace, fmt.Sprintf(stableService, app, "v1")+"\n---\n"+unservedIngress(app, "", app, app))
-	}
+	allAtOnce(apps, func(app string) {
+		r.apply(fmt.Sprintf(stableService, app, "v1"))
+		r.apply(unservedIngress(app, "", app, app))
+	})
 	r.tellOfPods()
 	r.watch("apps/v1", "Deployment", func(deployment *unstructured.Unstructured) {
 		// A Deployment may also be at 0 when it is made.

@@ -6,6 +6,7 @@ package workers
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -52,6 +53,8 @@ type worker struct {
 	clients *clients.Clients
 	metrics jobMetrics
 	jobs    sync.WaitGroup
+	// awaiting counts the jobs that may be waiting for pods.
+	awaiting atomic.Int64
 }
 
 // Run takes jobs until ctx ends, and then finishes those in hand.

@@ -25,7 +25,7 @@ rules:
   # See a Deployment's minReadySeconds. Without this, ready pods count at once.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [list]
+    verbs: [list, watch]
   # See what else leads to a version's pods.
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]

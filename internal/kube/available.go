@@ -13,17 +13,28 @@ import (
 	"github.com/tidegate/tidegate/internal/traffic"
 )
 
-// slowDeployments are those with a minReadySeconds.
-var slowDeployments = NewView(Deployments, func(text []byte) (*appsv1.Deployment, error) {
-	if !bytes.Contains(text, []byte(`"minReadySeconds"`)) { // The API server leaves out one of 0.
-		return nil, nil
+// slow indexes the Deployments that may have a minReadySeconds. The API server leaves out one of 0.
+const slow = "minReadySeconds:"
+
+func init() { indexes[Deployments.Resource] = append(indexes[Deployments.Resource], slowKeys) }
+
+func slowKeys(object *stored) []string {
+	if bytes.Contains(object.text, []byte(`"minReadySeconds"`)) {
+		return []string{slow}
 	}
-	d, err := decode[appsv1.Deployment](text)
-	if d.Spec.MinReadySeconds == 0 {
-		return nil, err
+	return nil
+}
+
+// WholeDeployments is shared, so that each is decoded only once.
+var WholeDeployments = Whole(Deployments)
+
+func (c *Cluster) slowDeployments(ctx context.Context, namespace string) ([]*appsv1.Deployment, error) {
+	deployments := Deployments.In(c, namespace)
+	if from := deployments.informer(); from.usable() {
+		return WholeDeployments.ofAll(from.among(slow), nil)
 	}
-	return d, err
-})
+	return deployments.List(ctx, "")
+}
 
 // Available returns a *NotReady while more of a Service's ready pods than are tolerated have yet to stay so for
 // their Deployment's minReadySeconds. A router's Role cannot list Deployments, and then ready has to be enough.
@@ -32,13 +43,13 @@ func (c *Cluster) Available(ctx context.Context, ref model.Service, tolerance tr
 	if err != nil || service == nil || len(service.Spec.Selector) == 0 {
 		return err
 	}
-	all, err := slowDeployments.Cached(ctx, c, ref.Namespace)
+	all, err := c.slowDeployments(ctx, ref.Namespace)
 	if apierrors.IsForbidden(err) {
 		return nil
 	}
 	selector := labels.SelectorFromSet(service.Spec.Selector)
 	for _, d := range all {
-		if d.Spec.Replicas != nil && *d.Spec.Replicas == 0 || !selector.Matches(labels.Set(d.Spec.Template.Labels)) {
+		if d.Spec.MinReadySeconds == 0 || d.Spec.Replicas != nil && *d.Spec.Replicas == 0 || !selector.Matches(labels.Set(d.Spec.Template.Labels)) {
 			continue
 		}
 		// The status may not show the first ready pod yet.

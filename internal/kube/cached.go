@@ -43,6 +43,9 @@ func (o Objects[T]) find(ctx context.Context, selector labels.Selector) ([]*stor
 	if !from.usable() {
 		return list[stored](ctx, o, selector.String())
 	}
+	if selector.Empty() {
+		return from.among(), nil
+	}
 	return slices.DeleteFunc(from.among(keysIn(selector)...), func(object *stored) bool { return !selector.Matches(labels.Set(object.Labels)) }), nil
 }
 
@@ -63,7 +66,7 @@ func (o Objects[T]) Watched() bool { return o.informer().usable() }
 // CatchUp waits for the watch to show this worker's write of an object, and reports whether it did in time.
 // Cached reads of that kind then hold all that anyone wrote before.
 func (o Objects[T]) CatchUp(ctx context.Context, written metav1.ObjectMeta) bool {
-	const patience = time.Second
+	const patience = Timeout / 2 // The caller would list instead, which does not help an API server that is busy.
 	from, alarm := o.informer(), NewAlarm()
 	defer alarm.Stop()
 	o.Wake(alarm, written.Name)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -104,6 +105,7 @@ type Cluster struct {
 	// discard closes the cluster, so that the next Open makes another.
 	discard func()
 
+	served    atomic.Pointer[Served]
 	informers lazy.Map[informerKey, *informer]
 	// open ends at Close. An informer that is started after that stops at once.
 	open context.Context

@@ -36,8 +36,8 @@ func GenerationOf(object metav1.Object) int64 {
 }
 
 type informerKey struct {
-	resource  schema.GroupVersionResource
-	namespace string
+	resource         schema.GroupVersionResource
+	namespace, label string
 }
 
 // informer keeps a copy of one kind of object in one namespace. There is one
@@ -52,6 +52,8 @@ type informer struct {
 	steers atomic.Bool
 	// watched holds, by route, the names of the Services whose EndpointSlices steer.
 	watched sync.Map
+	// deleting holds the UIDs of the objects that this worker is deleting.
+	deleting sync.Map
 
 	stop context.CancelFunc
 }
@@ -59,7 +61,9 @@ type informer struct {
 // StartInformer starts the objects' informer, unless it is running.
 func (o Objects[T]) StartInformer() { o.informer() }
 
-func (o Objects[T]) informerKey() informerKey { return informerKey{o.kind.Resource, o.namespace} }
+func (o Objects[T]) informerKey() informerKey {
+	return informerKey{o.kind.Resource, o.namespace, o.label}
+}
 
 func (o Objects[T]) informer() *informer {
 	i, _ := o.cluster.informers.Get(o.informerKey(), func() (*informer, error) { return o.newInformer(), nil })
@@ -72,7 +76,7 @@ func (o Objects[T]) informer() *informer {
 func (o Objects[T]) newInformer() *informer {
 	i := &informer{}
 	i.store = newStore(keysOf(o.kind.Resource), func(before, after *stored, first bool) {
-		if i.steers.Load() && !first && isEdit(before, after) || o.kind.Resource == EndpointSlices.Resource && i.steersBy(before, after) {
+		if i.steers.Load() && !first && !i.isOwn(before, after) && isEdit(before, after) || o.kind.Resource == EndpointSlices.Resource && i.steersBy(before, after) {
 			o.cluster.concerns.edited(cmp.Or(after, before))
 		}
 	})
@@ -84,6 +88,7 @@ func (o Objects[T]) newInformer() *informer {
 			if refused := i.refused.Load(); refused != nil {
 				return nil, *refused
 			}
+			options.LabelSelector = o.label
 			text, err := send(ctx, o.request(http.MethodGet).VersionedParams(&options, metav1.ParameterCodec))
 			if err != nil {
 				return nil, err
@@ -92,7 +97,7 @@ func (o Objects[T]) newInformer() *informer {
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			i.connected.Store(false)
-			if options.Watch = true; options.SendInitialEvents != nil {
+			if options.Watch, options.LabelSelector = true, o.label; options.SendInitialEvents != nil {
 				i.whole.Store(false)
 			}
 			body, err := o.request(http.MethodGet).VersionedParams(&options, metav1.ParameterCodec).Stream(ctx)
@@ -157,6 +162,15 @@ func (s *eventStream) Decode() (watch.EventType, runtime.Object, error) {
 func (s *eventStream) Close() {
 	s.ended()
 	_ = s.body.Close() // It was only read.
+}
+
+// isOwn reports whether a change is Tidegate's making of an object, or this worker's deleting of one. Every rollout has some.
+func (i *informer) isOwn(before, after *stored) bool {
+	if after == nil {
+		_, own := i.deleting.LoadAndDelete(before.UID)
+		return own
+	}
+	return before == nil && after.claimed
 }
 
 // isEdit leaves out controllers' changes of status, and Tidegate's steps to a new generation.

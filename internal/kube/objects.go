@@ -1,10 +1,14 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -48,11 +52,19 @@ type Objects[T any] struct {
 	kind      Kind[T]
 	cluster   *Cluster
 	namespace string
+	// label is one that all of them have, or empty.
+	label string
 }
 
 // In returns the kind's objects in a namespace.
 func (k Kind[T]) In(cluster *Cluster, namespace string) Objects[T] {
-	return Objects[T]{k, cluster, namespace}
+	return Objects[T]{kind: k, cluster: cluster, namespace: namespace}
+}
+
+// Labelled narrows the objects to those that have a label. They have an informer of their own, which keeps no others.
+func (o Objects[T]) Labelled(label string) Objects[T] {
+	o.label = label
+	return o
 }
 
 // request begins one about all the objects. It bypasses the dynamic client, which takes several times the CPU to read an answer.
@@ -101,7 +113,7 @@ func (o Objects[T]) List(ctx context.Context, selector string) ([]*T, error) {
 func list[As, T any](ctx context.Context, o Objects[T], selector string) ([]*As, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	text, err := send(ctx, o.request(http.MethodGet).VersionedParams(&metav1.ListOptions{LabelSelector: selector}, metav1.ParameterCodec))
+	text, err := send(ctx, o.request(http.MethodGet).VersionedParams(&metav1.ListOptions{LabelSelector: strings.Trim(o.label+","+selector, ",")}, metav1.ParameterCodec))
 	if err != nil {
 		return nil, o.listFault(err)
 	}
@@ -149,6 +161,23 @@ func (o Objects[T]) encode(object *T) (name string, body []byte, err error) {
 // A patch that holds metadata.resourceVersion is a compare-and-set.
 func (o Objects[T]) Patch(ctx context.Context, name string, patch json.RawMessage) (*T, error) {
 	return o.write(ctx, "changing", name, o.patch(types.MergePatchType, name, patch))
+}
+
+// PatchSpec sets one field of an object's spec, if that spec is still as it was read. A change of status does not make it fail.
+func (o Objects[T]) PatchSpec(ctx context.Context, read metav1.ObjectMeta, field string, value json.RawMessage) (*T, error) {
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"test","path":"/metadata/generation","value":%d},{"op":"add","path":"/spec/%s","value":%s}]`,
+		read.UID, read.Generation, field, value)
+	object, err := o.Edit(ctx, read.Name, patch)
+	if !apierrors.IsInvalid(err) {
+		return object, err
+	}
+	// The API server does not say whether it was a test that failed.
+	now, unread := Kind[metav1.PartialObjectMetadata](o.kind).In(o.cluster, o.namespace).Get(ctx, read.Name)
+	if unread == nil && (now == nil || now.UID != read.UID || now.Generation != read.Generation) {
+		err = o.cluster.Fault(fmt.Sprintf("changing %s %s/%s", o.kind.Name, o.namespace, read.Name),
+			apierrors.NewConflict(o.kind.Resource.GroupResource(), read.Name, errors.New("it has changed since it was read")))
+	}
+	return nil, cmp.Or(unread, err)
 }
 
 func (o Objects[T]) patch(kind types.PatchType, name string, body []byte) *rest.Request {
@@ -212,12 +241,20 @@ func Replacing(old, wanted map[string]string) map[string]*string {
 // Delete removes an object if it is still as it was read. One that is gone already is no error.
 func (o Objects[T]) Delete(ctx context.Context, read metav1.ObjectMeta) error {
 	options := fmt.Appendf(nil, `{"kind":"DeleteOptions","apiVersion":"v1","preconditions":{"uid":%q,"resourceVersion":%q}}`, read.UID, read.ResourceVersion)
+	i, running := o.cluster.informers.Peek(o.informerKey())
+	if running { // The watch may show it before the answer comes, or long after.
+		i.deleting.Store(read.UID, nil)
+		time.AfterFunc(Timeout, func() { i.deleting.Delete(read.UID) })
+	}
 	_, err := o.call(ctx, "deleting", read.Name, o.request(http.MethodDelete).Name(read.Name).Body(options))
+	if running && err != nil {
+		i.deleting.Delete(read.UID)
+	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	// Deleting what is being deleted changes nothing, so the watch would never bring it back.
-	if i, running := o.cluster.informers.Peek(o.informerKey()); running && read.DeletionTimestamp == nil {
+	if running && read.DeletionTimestamp == nil {
 		i.deleted(read.Name, read.ResourceVersion)
 	}
 	return nil

@@ -52,7 +52,9 @@ func (s *store) show(event, after *stored) error {
 	s.reached = revision(event.ResourceVersion)
 	before := s.see(event.Name, after)
 	s.mu.Unlock()
-	s.changed(before, after, false)
+	if before != nil || after != nil {
+		s.changed(before, after, false)
+	}
 	return nil
 }
 

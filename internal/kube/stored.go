@@ -76,6 +76,11 @@ func revision(resourceVersion string) uint64 {
 	return number
 }
 
+// WrittenAfter reports whether one object was last written after another, as far as their resourceVersions tell.
+func WrittenAfter(one, other metav1.Object) bool {
+	return revision(one.GetResourceVersion()) > revision(other.GetResourceVersion())
+}
+
 // storedList is the answer to a LIST.
 type storedList struct {
 	metav1.TypeMeta

@@ -38,12 +38,30 @@ func (v *View[V]) Cached(ctx context.Context, cluster *Cluster, namespace string
 	return v.ofAll(v.kind.In(cluster, namespace).find(ctx, labels.Everything()))
 }
 
+// Source is where a read is answered.
+type Source int
+
+// Live is the API server, and Cache the informers.
+const (
+	Live Source = iota
+	Cache
+)
+
+// Read is List or Cached.
+func (v *View[V]) Read(ctx context.Context, cluster *Cluster, namespace string, from Source) ([]*V, error) {
+	if from == Live {
+		return v.List(ctx, cluster, namespace)
+	}
+	return v.Cached(ctx, cluster, namespace)
+}
+
 // List is Cached, but asks the API server.
 func (v *View[V]) List(ctx context.Context, cluster *Cluster, namespace string) ([]*V, error) {
 	return v.ofAll(list[stored](ctx, v.kind.In(cluster, namespace), ""))
 }
 
-func (v *View[V]) ofAll(found []*stored, err error) (all []*V, _ error) {
+func (v *View[V]) ofAll(found []*stored, err error) ([]*V, error) {
+	all := make([]*V, 0, len(found))
 	for i := 0; i < len(found) && err == nil; i++ {
 		var made *V
 		if made, err = v.of(found[i]); made != nil {

@@ -137,13 +137,20 @@ func (c contents) isSingle(r ref) bool {
 	return r.isAutoscaler() && r.Name == c.Autoscaler || slices.ContainsFunc(c.Selectors, func(s selector) bool { return s.Of.is(r) })
 }
 
-func (c contents) picking(podLabels map[string]string) (ref, bool) {
-	for _, s := range c.Selectors {
-		if picks, err := labels.Parse(s.Picks); err == nil && picks.Matches(labels.Set(podLabels)) {
-			return s.Of, true
-		}
+// picking returns a function that finds the object whose selector picks pods with some labels.
+func (c contents) picking() func(podLabels map[string]string) (ref, bool) {
+	parsed := make([]labels.Selector, len(c.Selectors))
+	for i, s := range c.Selectors {
+		parsed[i], _ = labels.Parse(s.Picks) // One that is not valid picks nothing.
 	}
-	return ref{}, false
+	return func(podLabels map[string]string) (ref, bool) {
+		for i, picks := range parsed {
+			if picks != nil && picks.Matches(labels.Set(podLabels)) {
+				return c.Selectors[i].Of, true
+			}
+		}
+		return ref{}, false
+	}
 }
 
 // checkBeside refuses a release that cannot run beside one of the app's others.
@@ -156,10 +163,10 @@ func (c contents) checkBeside(other *inventory) error {
 			return broken("%s is also that of version %s, and each version needs its own: %s", r, other.Version, fixName)
 		}
 	}
-	if r, picks := c.picking(other.PodLabels); picks {
+	if r, picks := c.picking()(other.PodLabels); picks {
 		return broken("%s would also pick the pods of version %s: %s", r, other.Version, fixSelector)
 	}
-	if r, picks := other.picking(c.PodLabels); picks {
+	if r, picks := other.picking()(c.PodLabels); picks {
 		return broken("%s of version %s would also pick this version's pods: change a label that it selects by", r, other.Version)
 	}
 	return nil
@@ -172,8 +179,9 @@ func (p *pass) checkNeighbours(ctx context.Context, c contents, running []*appsv
 			return err
 		}
 	}
+	picking := c.picking()
 	for _, other := range running {
-		if r, picks := c.picking(other.Spec.Template.Labels); picks && other.Name != c.Deployment {
+		if r, picks := picking(other.Spec.Template.Labels); picks && other.Name != c.Deployment {
 			return broken("%s would also pick the pods of Deployment %s: %s", r, other.Name, fixSelector)
 		}
 	}

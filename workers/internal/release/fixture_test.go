@@ -15,6 +15,7 @@ import (
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
@@ -22,6 +23,7 @@ import (
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/router/gatewayapi"
 	"github.com/tidegate/tidegate/internal/testenv"
 	"github.com/tidegate/tidegate/internal/testenv/cluster"
 	"github.com/tidegate/tidegate/rollout"
@@ -44,6 +46,8 @@ type site struct {
 	writes atomic.Int64
 	refuse func(*http.Request) bool
 	next   http.RoundTripper
+	// edited means that the test has changed the cluster since the last order.
+	edited bool
 }
 
 func newSite(t *testing.T) *site {
@@ -75,7 +79,37 @@ func (s *site) RoundTrip(r *http.Request) (*http.Response, error) {
 	return s.next.RoundTrip(r)
 }
 
-func (s *site) apply(documents string) { s.cluster.Apply(s.T, s.namespace, documents) }
+func (s *site) apply(documents string) {
+	s.cluster.Apply(s.T, s.namespace, documents)
+	s.edited = true
+}
+
+// awaitWatches gives the informers the moment that an order takes to come from the scheduler.
+func (s *site) awaitWatches() {
+	shows(s, deployments.In(s.driver.cluster, s.namespace))
+	shows(s, autoscalers.In(s.driver.cluster, s.namespace))
+	shows(s, s.driver.inventories(s.namespace))
+	shows(s, kube.Pods.In(s.driver.cluster, s.namespace))
+	shows(s, kube.Services.In(s.driver.cluster, s.namespace))
+	shows(s, kube.Ingresses.In(s.driver.cluster, s.namespace))
+	shows(s, kube.Kind[metav1.PartialObjectMetadata]{Resource: kube.ResourceOf(gatewayapi.HTTPRoute)}.In(s.driver.cluster, s.namespace))
+}
+
+func shows[T any](s *site, objects kube.Objects[T]) {
+	versions := func(all []*T, _ error) (found []string) { // What may not be listed is not watched either.
+		for _, object := range all {
+			found = append(found, any(object).(metav1.Object).GetResourceVersion())
+		}
+		slices.Sort(found)
+		return found
+	}
+	testenv.Eventually(s.T, func() error {
+		if live, cached := versions(objects.List(s.Context(), "")), versions(objects.CachedList(s.Context(), labels.Everything())); !slices.Equal(live, cached) {
+			return fmt.Errorf("the informer has the versions %v, want %v", cached, live)
+		}
+		return nil
+	})
+}
 
 // helm returns a version's first order.
 func (s *site) helm(version, values string) model.WorkloadOrder {
@@ -125,6 +159,10 @@ func (s *site) removal(version string) model.WorkloadOrder {
 func (s *site) send(order model.WorkloadOrder) (model.WorkloadReport, error) {
 	if order.Remove {
 		return s.driver.Remove(s.Context(), "shop", order)
+	}
+	if s.edited {
+		s.edited = false
+		s.awaitWatches()
 	}
 	return s.driver.Ensure(s.Context(), "shop", order)
 }
@@ -223,12 +261,14 @@ func (s *site) awaitField(want, kind, name string, path ...string) {
 func (s *site) patch(kind, name, patch string, subresource ...string) {
 	s.Helper()
 	_, err := s.objects(kind).Patch(s.Context(), name, types.MergePatchType, toJSON(patch), metav1.PatchOptions{}, subresource...)
+	s.edited = true
 	testenv.Check(s.T, err)
 }
 
 func (s *site) delete(kind, name string) {
 	s.Helper()
 	testenv.Check(s.T, s.objects(kind).Delete(s.Context(), name, metav1.DeleteOptions{}))
+	s.edited = true
 }
 
 func (s *site) onePod() string {

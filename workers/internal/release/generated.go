@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/plan"
 	"github.com/tidegate/tidegate/workers/internal/chart"
@@ -25,8 +26,8 @@ import (
 )
 
 // lookup answers a template. It finds only what was installed for the app, so a chart cannot read others' Secrets with the worker's rights.
-func (p *pass) lookup(ctx context.Context, api served, kind schema.GroupVersionKind, namespace, name string) (map[string]any, error) {
-	resource := api.kinds[kind]
+func (p *pass) lookup(ctx context.Context, api *kube.Served, kind schema.GroupVersionKind, namespace, name string) (map[string]any, error) {
+	resource := api.Kinds[kind]
 	if !resource.Namespaced || namespace != p.order.Namespace || name == "" {
 		return map[string]any{}, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,13 +26,22 @@ type write struct {
 	whole *unstructured.Unstructured
 }
 
-// install applies the workload with no replicas. Scaling it is the same step as on any later order.
+// applied is the answer to a write. All but its metadata stays JSON, since that is seldom looked at.
+type applied struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Rest              jsontext.Value `json:",inline"`
+}
+
+// install applies the workload with no replicas. Scaling it is the same step as on any later order, and saves that it is installed.
 func (p *pass) install(ctx context.Context) error {
 	if p.order.Source == nil {
 		return model.Faultf(model.Stop, model.ReasonWorkloadRefused, "release %s is not installed, and its rollout is no longer kept: roll the version out again", p.release)
 	}
 	if err := allow.CheckNamespace(p.location, p.app, p.order.Namespace); err != nil {
 		return model.Faultf(model.Stop, model.ReasonWorkloadRefused, "%v", err)
+	}
+	if p.from == kube.Cache && p.own != nil {
+		return errUnsure
 	}
 	// The inventory comes before the slow part, so that a removal in the meantime has something to take away.
 	if p.own == nil {
@@ -41,7 +51,7 @@ func (p *pass) install(ctx context.Context) error {
 	}
 	c, writes, err := p.prepare(ctx)
 	if err != nil {
-		if len(p.own.Objects) == 0 {
+		if len(p.own.Objects) == 0 && !p.doubts(err) {
 			_ = p.dropInventory(ctx) // If it stays, it goes when the version is removed.
 		}
 		return err
@@ -56,21 +66,18 @@ func (p *pass) install(ctx context.Context) error {
 		return err
 	}
 	for _, w := range writes {
-		if err := p.overwrite(ctx, p.own, w); err != nil {
+		applied, err := p.overwrite(ctx, p.own, w)
+		if err != nil {
 			return err
+		}
+		if w.isDeployment() {
+			p.own.Sized = revision{applied.GetUID(), applied.GetGeneration()}
 		}
 	}
 	if !p.own.Installed {
 		p.own.Installed, p.own.Latest = true, p.order.Generation
 	}
-	if err = p.save(ctx); errors.Is(err, errRemoved) {
-		// The removal is over, and may have missed what was applied behind its back.
-		for _, r := range c.Objects {
-			_, failure := p.delete(ctx, r)
-			err = errors.Join(err, failure)
-		}
-	}
-	return err
+	return nil
 }
 
 // prepare makes every check, the API server's own among them, and changes nothing.
@@ -83,7 +90,7 @@ func (p *pass) prepare(ctx context.Context) (contents, []write, error) {
 	if err != nil {
 		return c, nil, err
 	}
-	running, err := deployments.In(p.cluster, p.order.Namespace).List(ctx, "")
+	running, err := kube.WholeDeployments.Read(ctx, p.cluster, p.order.Namespace, p.from)
 	if err == nil {
 		err = p.checkNeighbours(ctx, c, running)
 	}
@@ -99,20 +106,43 @@ func (p *pass) prepare(ctx context.Context) (contents, []write, error) {
 	slices.SortStableFunc(objects, func(a, b object) int { return cmp.Compare(turn(a.ref), turn(b.ref)) })
 	var writes []write
 	for _, o := range objects {
-		whole, err := p.toApply(ctx, c, o)
+		whole, err := p.try(ctx, c, o)
 		if err != nil {
 			return c, nil, err
 		}
-		if whole == nil {
-			continue
-		}
-		writes = append(writes, write{o.ref, whole})
-		// What a trial does not find may be another of these objects, as a RoleBinding's Role is.
-		if _, err := p.apply(ctx, write{o.ref, whole}, []string{metav1.DryRunAll}); err != nil && !apierrors.IsNotFound(err) {
-			return c, nil, err
+		if whole != nil {
+			writes = append(writes, write{o.ref, whole})
 		}
 	}
 	return c, writes, nil
+}
+
+// try returns what toApply does, once that has passed a dry run.
+func (p *pass) try(ctx context.Context, c contents, o object) (*unstructured.Unstructured, error) {
+	// Most objects are new, and then the dry run says so too: its answer has no resourceVersion.
+	if p.from == kube.Cache && !p.othersHave(o.ref) {
+		whole, err := p.toApply(c, o, nil)
+		if err != nil {
+			return nil, err
+		}
+		tried, err := p.apply(ctx, write{o.ref, whole}, true)
+		if err == nil && tried.GetResourceVersion() == "" {
+			return whole, nil
+		}
+	}
+	live, err := p.get(ctx, o.ref)
+	if err != nil {
+		return nil, err
+	}
+	whole, err := p.toApply(c, o, live)
+	if err != nil || whole == nil {
+		return nil, err
+	}
+	// What a trial does not find may be another of these objects, as a RoleBinding's Role is. Or its kind has gone since it was discovered.
+	if _, err = p.apply(ctx, write{o.ref, whole}, true); apierrors.IsNotFound(err) && p.from == kube.Live {
+		return whole, nil
+	}
+	return whole, err
 }
 
 // mayRefuse reports whether the harm that a release might do counts against it. The way back is open whatever it might.
@@ -124,11 +154,8 @@ func turn(r ref) int {
 }
 
 // toApply returns an object as it is to be applied over what the cluster has, or nil if that is to be left as it is.
-func (p *pass) toApply(ctx context.Context, c contents, o object) (*unstructured.Unstructured, error) {
-	live, err := p.get(ctx, o.ref)
+func (p *pass) toApply(c contents, o object, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	switch {
-	case err != nil:
-		return nil, err
 	case live == nil:
 	case live.GetLabels()[appLabel] != p.app, o.isDeployment() && !p.owns(live):
 		return nil, p.foreign(o.Kind, o.Name)
@@ -180,10 +207,15 @@ func (p *pass) get(ctx context.Context, r ref) (*unstructured.Unstructured, erro
 	return live, p.fault("reading", r, err)
 }
 
-func (p *pass) apply(ctx context.Context, w write, dryRun []string) (*unstructured.Unstructured, error) {
-	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
-	defer cancel()
-	applied, err := p.client(w.ref).Apply(ctx, w.Name, w.whole, metav1.ApplyOptions{FieldManager: kube.Manager, Force: true, DryRun: dryRun})
+func (p *pass) apply(ctx context.Context, w write, dryRun bool) (*applied, error) {
+	text, err := w.whole.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	answer, fault := kube.Kind[applied]{Name: w.Kind, Resource: w.resource()}.In(p.cluster, p.order.Namespace).Apply(ctx, w.Name, text, dryRun)
+	if status, answered := errors.AsType[*apierrors.StatusError](fault); answered {
+		err = status
+	}
 	if apierrors.IsInvalid(err) && w.whole.GetAnnotations()[releaseAnnotation] == shared && p.isValidAsNew(ctx, w) {
 		fix := "keep that part the same in all versions, if the workload allows"
 		if !holdsData(w.ref, w.whole) {
@@ -195,11 +227,13 @@ func (p *pass) apply(ctx context.Context, w write, dryRun []string) (*unstructur
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || err != nil && strings.Contains(err.Error(), "failed to create typed patch object") {
 		return nil, broken("the cluster does not accept %s: %v", w.ref, err)
 	}
-	return applied, p.fault("applying", w.ref, err)
+	return answer, fault
 }
 
 // isValidAsNew tells a change that is not allowed from an object that is wrong. The API server validates before it finds the name taken.
 func (p *pass) isValidAsNew(ctx context.Context, w write) bool {
+	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
+	defer cancel()
 	_, err := p.client(w.ref).Create(ctx, w.whole, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return apierrors.IsAlreadyExists(err)
 }

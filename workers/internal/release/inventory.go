@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidegate/tidegate/internal/kube"
@@ -38,11 +39,22 @@ type inventory struct {
 	Installed bool `json:"installed"`
 	// Latest is the generation of the newest order for which the release's shared objects were put back, or its own installed.
 	Latest int64 `json:"latest,omitempty"`
+	// Sized is the least revision of the Deployment that has all that orders have done to it.
+	Sized revision `json:"sized,omitzero"`
 	contents
 	sizing
 
+	// stored is the ConfigMap, and text what that holds.
 	stored metav1.ObjectMeta
+	text   string
 }
+
+func (i *inventory) encode() string {
+	text, _ := json.Marshal(i) // It holds only text and numbers.
+	return string(text)
+}
+
+func (i *inventory) changed() bool { return i.encode() != i.text }
 
 // contents is what a release's chart or manifests came to.
 type contents struct {
@@ -114,13 +126,13 @@ func (p *pass) inventoryName() string { return "tidegate-" + p.release }
 
 // load reads the app's inventories, and refuses an order that is late.
 func (p *pass) load(ctx context.Context) error {
-	found, err := configMaps.In(p.cluster, p.order.Namespace).List(ctx, inventoryLabel+"="+p.app)
+	found, err := list(ctx, p.inventories(p.order.Namespace), labels.SelectorFromValidatedSet(labels.Set{inventoryLabel: p.app}), p.from)
 	if err != nil {
 		return err
 	}
 	for _, stored := range found {
-		read := &inventory{stored: stored.ObjectMeta}
-		switch err := json.Unmarshal([]byte(stored.Data[inventoryKey]), read); {
+		read := &inventory{stored: stored.ObjectMeta, text: stored.Data[inventoryKey]}
+		switch err := json.Unmarshal([]byte(read.text), read); {
 		case err != nil || read.Format != inventoryFormat:
 			return model.Faultf(model.Retry, model.ReasonWorkloadError,
 				"ConfigMap %s/%s is not an inventory that this worker can read: upgrade the worker or, if the ConfigMap was edited, delete it", stored.Namespace, stored.Name)
@@ -139,7 +151,7 @@ func (p *pass) load(ctx context.Context) error {
 
 // claim makes an empty inventory.
 func (p *pass) claim(ctx context.Context) error {
-	client := configMaps.In(p.cluster, p.order.Namespace)
+	client := p.inventories(p.order.Namespace)
 	own := &inventory{Format: inventoryFormat, Version: p.order.Version, Location: p.location.Name, First: p.order.Generation, Generation: p.order.Generation}
 	for _, other := range p.others {
 		if other.stored.Name == p.inventoryName() {
@@ -147,21 +159,21 @@ func (p *pass) claim(ctx context.Context) error {
 				p.release, p.order.Namespace, other.Version, other.Location)
 		}
 	}
-	text, err := json.Marshal(own)
-	if err != nil {
-		return err
-	}
+	own.text = own.encode()
 	made, err := client.Create(ctx, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: p.inventoryName(), Labels: map[string]string{inventoryLabel: p.app}},
-		Data:       map[string]string{inventoryKey: string(text)},
+		Data:       map[string]string{inventoryKey: own.text},
 	})
 	if apierrors.IsAlreadyExists(err) {
 		if there, _ := client.Get(ctx, p.inventoryName()); there != nil && there.Labels[inventoryLabel] != p.app {
 			return p.foreign(configMaps.Name, there.Name)
 		}
 	}
-	if err == nil {
-		p.own, own.stored = own, made.ObjectMeta
+	if err != nil {
+		return err
+	}
+	if p.own, own.stored = own, made.ObjectMeta; p.from == kube.Cache {
+		p.others, err = p.othersNow(ctx)
 	}
 	return err
 }
@@ -169,22 +181,19 @@ func (p *pass) claim(ctx context.Context) error {
 // save writes the inventory, unless another order has since it was read. Every other write comes after one.
 func (p *pass) save(ctx context.Context) error {
 	p.own.Generation = p.order.Generation
-	text, err := json.Marshal(p.own)
-	if err != nil {
-		return err
-	}
+	text := p.own.encode()
 	patch, err := json.Marshal(map[string]map[string]string{
-		"metadata": {"resourceVersion": p.own.stored.ResourceVersion}, "data": {inventoryKey: string(text)},
+		"metadata": {"resourceVersion": p.own.stored.ResourceVersion}, "data": {inventoryKey: text},
 	})
 	if err != nil {
 		return err
 	}
-	stored, err := configMaps.In(p.cluster, p.order.Namespace).Patch(ctx, p.own.stored.Name, patch)
+	stored, err := p.inventories(p.order.Namespace).Patch(ctx, p.own.stored.Name, patch)
 	if apierrors.IsNotFound(err) {
 		return errRemoved
 	}
 	if err == nil {
-		p.own.stored = stored.ObjectMeta
+		p.own.stored, p.own.text = stored.ObjectMeta, text
 	}
 	return err
 }

@@ -3,7 +3,10 @@
 package release
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -32,6 +35,9 @@ var (
 
 // Driver is a workload.Driver for one location's cluster.
 type Driver struct {
+	// Patience is how long Ensure may wait for pods that it has just asked for, where a watch tells of them.
+	Patience time.Duration
+
 	cluster  *kube.Cluster
 	location rollout.Location
 	charts   chart.Fetcher
@@ -55,12 +61,12 @@ func (*Driver) Close() {}
 
 // Ensure installs the order's version if need be, and sizes it.
 func (d *Driver) Ensure(ctx context.Context, app string, order model.WorkloadOrder) (model.WorkloadReport, error) {
-	return d.carryOut(ctx, app, order, (*pass).ensure)
+	return d.newPass(app, order, d.firstSource(order.Namespace)).carryOut(ctx, (*pass).ensure)
 }
 
 // Remove deletes what belongs to the order's version alone.
 func (d *Driver) Remove(ctx context.Context, app string, order model.WorkloadOrder) (model.WorkloadReport, error) {
-	return d.carryOut(ctx, app, order, (*pass).remove)
+	return d.newPass(app, order, kube.Live).carryOut(ctx, (*pass).remove)
 }
 
 // pass is one try at an order.
@@ -68,39 +74,70 @@ type pass struct {
 	*Driver
 	app, release string
 	order        model.WorkloadOrder
+	from         kube.Source
 	// own is nil while the release has no inventory. The others are those of the app's other versions.
 	own    *inventory
 	others []*inventory
 }
 
-func (d *Driver) carryOut(ctx context.Context, app string, order model.WorkloadOrder, act func(*pass, context.Context) (model.WorkloadReport, error)) (report model.WorkloadReport, err error) {
+func (d *Driver) newPass(app string, order model.WorkloadOrder, from kube.Source) *pass {
+	return &pass{Driver: d, app: app, release: plan.ReleaseName(app, order.Version), order: order, from: from}
+}
+
+func (p *pass) again(from kube.Source) *pass { return p.newPass(p.app, p.order, from) }
+
+func (p *pass) carryOut(ctx context.Context, act func(*pass, context.Context) (model.WorkloadReport, error)) (report model.WorkloadReport, err error) {
 	for range maxPasses {
-		p := &pass{Driver: d, app: app, release: plan.ReleaseName(app, order.Version), order: order}
 		if err = p.load(ctx); err == nil {
 			report, err = act(p, ctx)
 		}
-		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		if !p.doubts(err) && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 			break
 		}
+		p = p.again(kube.Live)
 	}
 	return report, err
 }
 
 func (p *pass) ensure(ctx context.Context) (model.WorkloadReport, error) {
 	deployment, err := p.deployment(ctx)
-	if err == nil && deployment == nil {
-		if err = p.install(ctx); err == nil {
-			deployment, err = p.deployment(ctx)
-		}
-	}
 	if err != nil {
 		return model.WorkloadReport{}, err
 	}
+	if deployment != nil {
+		return p.adjust(ctx, deployment)
+	}
+	if err := p.install(ctx); err != nil {
+		return model.WorkloadReport{}, err
+	}
+	var report model.WorkloadReport
+	if deployment, err = p.deployment(ctx); err == nil {
+		report, err = p.adjust(ctx, deployment)
+	}
+	// Sizing it has mostly saved the inventory already.
+	if p.own.changed() && !errors.Is(err, errRemoved) {
+		err = cmp.Or(p.save(ctx), err)
+	}
+	if errors.Is(err, errRemoved) {
+		// The removal is over, and may have missed what was applied behind its back.
+		for _, r := range p.own.Objects {
+			_, failure := p.delete(ctx, r)
+			err = errors.Join(err, failure)
+		}
+	}
+	return report, err
+}
+
+// adjust brings an installed release to what the order asks for.
+func (p *pass) adjust(ctx context.Context, deployment *appsv1.Deployment) (model.WorkloadReport, error) {
 	if deployment == nil || deployment.DeletionTimestamp != nil {
 		return model.WorkloadReport{Reason: "its Deployment is being deleted, and will then be installed again"}, nil
 	}
 	// Shared objects go back before the pods that read them start. Those that cannot, hold up no take-back.
 	unrestored := p.reclaimShared(ctx)
+	if errors.Is(unrestored, errUnsure) {
+		return model.WorkloadReport{}, unrestored
+	}
 	if p.order.Steady || p.order.Serves || p.order.Replicas == 0 {
 		if err := p.moveStable(ctx); err != nil && !isFinal(err) {
 			return model.WorkloadReport{}, err
@@ -114,11 +151,15 @@ func (p *pass) ensure(ctx context.Context) (model.WorkloadReport, error) {
 }
 
 // deployment returns nil if the release has to be installed.
-func (p *pass) deployment(ctx context.Context) (*appsv1.Deployment, error) {
-	if p.own == nil || !p.own.Installed {
+func (p *pass) deployment(ctx context.Context) (deployment *appsv1.Deployment, err error) {
+	switch {
+	case p.own == nil || !p.own.Installed:
 		return nil, nil
+	case p.from == kube.Cache:
+		deployment, err = p.cachedDeployment(ctx)
+	default:
+		deployment, err = deployments.In(p.cluster, p.order.Namespace).Get(ctx, p.own.Deployment)
 	}
-	deployment, err := deployments.In(p.cluster, p.order.Namespace).Get(ctx, p.own.Deployment)
 	if err == nil && deployment != nil && !p.owns(deployment) {
 		return nil, p.foreign(deployments.Name, deployment.Name)
 	}

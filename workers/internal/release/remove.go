@@ -97,5 +97,5 @@ func (p *pass) delete(ctx context.Context, r ref) (bool, error) {
 }
 
 func (p *pass) dropInventory(ctx context.Context) error {
-	return configMaps.In(p.cluster, p.order.Namespace).Delete(ctx, p.own.stored)
+	return p.inventories(p.order.Namespace).Delete(ctx, p.own.stored)
 }

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/client-go/discovery"
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
@@ -33,43 +32,9 @@ type object struct {
 	text []byte
 }
 
-// served is what a cluster's API offers.
-type served struct {
-	version string
-	kinds   map[schema.GroupVersionKind]metav1.APIResource
-	// partly means that some extension of the API did not answer.
-	partly bool
-}
-
-func (p *pass) discover() (served, error) {
-	bounded := *p.cluster.HTTP
-	bounded.Timeout = kube.Timeout
-	client, err := discovery.NewDiscoveryClientForConfigAndClient(p.cluster.Config, &bounded)
-	if err != nil {
-		return served{}, err
-	}
-	version, err := client.ServerVersion()
-	if err != nil {
-		return served{}, p.cluster.Fault("asking for the cluster's version", err)
-	}
-	_, lists, err := client.ServerGroupsAndResources()
-	api := served{version.GitVersion, map[schema.GroupVersionKind]metav1.APIResource{}, discovery.IsGroupDiscoveryFailedError(err)}
-	if err != nil && !api.partly {
-		return served{}, p.cluster.Fault("asking what the cluster serves", err)
-	}
-	for _, list := range lists {
-		for _, resource := range list.APIResources {
-			if !strings.Contains(resource.Name, "/") {
-				api.kinds[schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)] = resource
-			}
-		}
-	}
-	return api, nil
-}
-
-func (s served) names() []string {
+func namesOf(api *kube.Served) []string {
 	names := map[string]bool{}
-	for kind := range s.kinds {
+	for kind := range api.Kinds {
 		names[kind.GroupVersion().String()], names[kind.GroupVersion().String()+"/"+kind.Kind] = true, true
 	}
 	return slices.Sorted(maps.Keys(names))
@@ -77,7 +42,12 @@ func (s served) names() []string {
 
 // render returns the objects of the order's chart or manifests.
 func (p *pass) render(ctx context.Context) ([]object, error) {
-	api, err := p.discover()
+	// A chart may leave out what it finds no kind for, so only manifests can do with an old answer.
+	discover := p.cluster.Discover
+	if p.from == kube.Cache && p.order.Source.Helm == nil {
+		discover = p.cluster.Discovered
+	}
+	api, err := discover()
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +77,7 @@ func (p *pass) renderChart(ctx context.Context, fetched chart.Chart, r reader, c
 	var unanswered error
 	files, err := fetched.Render(ctx, chart.Target{
 		Release: p.release, Namespace: p.order.Namespace, Values: []rollout.Object{p.order.Source.Helm.Values, p.order.Source.Values},
-		KubeVersion: r.api.version, APIs: r.api.names(), Chance: chance,
+		KubeVersion: r.api.Version, APIs: namesOf(r.api), Chance: chance,
 		Lookup: func(apiVersion, kind, namespace, name string) (map[string]any, error) {
 			found, err := p.lookup(ctx, r.api, schema.FromAPIVersionAndKind(apiVersion, kind), namespace, name)
 			unanswered = cmp.Or(unanswered, err)
@@ -123,7 +93,7 @@ func (p *pass) renderChart(ctx context.Context, fetched chart.Chart, r reader, c
 
 // reader gathers objects, and refuses those that no workload may bring.
 type reader struct {
-	api       served
+	api       *kube.Served
 	namespace string
 	objects   []object
 }
@@ -171,7 +141,7 @@ func (r *reader) document(from string, text []byte) error {
 
 func (r *reader) add(from string, head metav1.PartialObjectMetadata, text []byte) error {
 	kind := head.GroupVersionKind()
-	resource, known := r.api.kinds[kind]
+	resource, known := r.api.Kinds[kind]
 	o := object{ref{kind.Group, kind.Version, resource.Name, kind.Kind, head.Name}, head.ObjectMeta, text}
 	hook, hooked := head.Annotations["helm.sh/hook"]
 	switch {
@@ -181,7 +151,7 @@ func (r *reader) add(from string, head metav1.PartialObjectMetadata, text []byte
 		return broken("%s is a %s hook, and Tidegate runs none: turn it off, and run it before the rollout, or %s", o, hook, ways.Follow)
 	case head.APIVersion == "" || head.Kind == "" || head.Name == "":
 		return broken("%s has an object that lacks an apiVersion, a kind or a metadata.name", from)
-	case !known && r.api.partly:
+	case !known && r.api.Partly:
 		return model.Faultf(model.Retry, model.ReasonClusterError, "%s is of %s, which the cluster does not serve at present", o, head.APIVersion)
 	case !known:
 		return broken("%s is of %s, which the cluster does not serve: install its definition first", o, head.APIVersion)

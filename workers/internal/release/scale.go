@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
+	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
 )
 
@@ -23,6 +24,9 @@ func (p *pass) scale(ctx context.Context, deployment *appsv1.Deployment) (model.
 	if err != nil {
 		return model.WorkloadReport{}, err
 	}
+	if p.from == kube.Cache && p.anyAutoscaled(ctx) {
+		return model.WorkloadReport{}, errUnsure
+	}
 	found := situation{sizing: p.own.sizing, own: p.own.Replicas, present: orOne(deployment.Spec.Replicas), autoscaled: p.own.Autoscaler != "" || outside != nil}
 	if either := cmp.Or(own, outside); either != nil {
 		found.ceiling = int(either.Spec.MaxReplicas)
@@ -35,7 +39,10 @@ func (p *pass) scale(ctx context.Context, deployment *appsv1.Deployment) (model.
 		return model.WorkloadReport{}, err
 	}
 	// Pods past the smaller of the two sizes are about to end, or were.
-	report, err := p.readiness(ctx, deployment, min(found.present, next.replicas))
+	report, err := p.readiness(ctx, deployment, min(found.present, next.replicas), p.from)
+	if err == nil && next.replicas > found.present {
+		report = p.awaitPods(ctx, deployment, next.replicas, report)
+	}
 	report.Total, report.Grown = next.total, next.replicas > found.present
 	if report.Reason == "" && report.Ready < p.order.Replicas && outside != nil && !next.Steady {
 		report.Reason = fmt.Sprintf("HorizontalPodAutoscaler %s is not the workload's, and may shrink it: delete it for the rollout", outside.Name)
@@ -47,17 +54,25 @@ func (p *pass) scale(ctx context.Context, deployment *appsv1.Deployment) (model.
 // the inventory was saved, so a late order cannot undo a newer one.
 func (p *pass) resize(ctx context.Context, deployment *appsv1.Deployment, own *autoscaler, next size) error {
 	hold, scales := holdAt(own, next.floor), next.replicas != orOne(deployment.Spec.Replicas)
-	if hold == nil && !scales && next.sizing == p.own.sizing && p.own.Generation == p.order.Generation {
+	// An autoscaler's changes are not noted, since a repeat of an order is to write nothing.
+	if scales || p.own.Generation != p.order.Generation || p.own.Sized.UID != deployment.UID {
+		p.own.Sized = revisionOf(deployment)
+	}
+	if scales {
+		p.own.Sized.Generation++
+	}
+	if p.own.sizing, p.own.Generation = next.sizing, p.order.Generation; hold == nil && !scales && !p.own.changed() {
 		return nil
 	}
-	p.own.sizing = next.sizing
 	err := p.save(ctx)
+	if err == nil && scales && next.replicas == 0 {
+		err = p.checkStableKnown(ctx)
+	}
 	if err == nil && hold != nil {
 		_, err = autoscalers.In(p.cluster, p.order.Namespace).Patch(ctx, own.Name, hold)
 	}
 	if err == nil && scales {
-		_, err = deployments.In(p.cluster, p.order.Namespace).Patch(ctx, deployment.Name,
-			fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, deployment.ResourceVersion, next.replicas))
+		_, err = deployments.In(p.cluster, p.order.Namespace).PatchSpec(ctx, deployment.ObjectMeta, "replicas", strconv.AppendInt(nil, int64(next.replicas), 10))
 	}
 	return err
 }
@@ -85,7 +100,7 @@ func holdAt(a *autoscaler, floor int) []byte {
 
 // autoscalersOf returns those that scale a release's Deployment: its own, and one from outside. Either may be nil.
 func (p *pass) autoscalersOf(ctx context.Context, c contents) (own, outside *autoscaler, err error) {
-	all, err := autoscalers.In(p.cluster, p.order.Namespace).List(ctx, "")
+	all, err := wholeAutoscalers.Read(ctx, p.cluster, p.order.Namespace, p.from)
 	for _, a := range all {
 		switch {
 		case !targets(a, c.Deployment):
@@ -96,6 +111,14 @@ func (p *pass) autoscalersOf(ctx context.Context, c contents) (own, outside *aut
 		}
 	}
 	return own, outside, err
+}
+
+// anyAutoscaled reports whether the size of some release of the app may follow its load.
+func (p *pass) anyAutoscaled(ctx context.Context) bool {
+	return slices.ContainsFunc(p.releases(), func(i *inventory) bool {
+		_, outside, err := p.autoscalersOf(ctx, i.contents)
+		return i.Autoscaler != "" || outside != nil || err != nil
+	})
 }
 
 // lastServed puts last the release that last had all the traffic. Until any has had it, that is the oldest.

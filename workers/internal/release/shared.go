@@ -48,7 +48,7 @@ func (p *pass) sharing(r ref, but *inventory) []*inventory {
 }
 
 // overwrite applies an object as one release has it.
-func (p *pass) overwrite(ctx context.Context, as *inventory, w write) error {
+func (p *pass) overwrite(ctx context.Context, as *inventory, w write) (*applied, error) {
 	others := p.sharing(w.ref, as)
 	if len(others) > 0 {
 		before, err := p.changedBy(ctx, w)
@@ -58,11 +58,10 @@ func (p *pass) overwrite(ctx context.Context, as *inventory, w write) error {
 			}
 		}
 		if forward := p.order.Source != nil && p.mayRefuse(); err != nil && (forward || !isFinal(err)) {
-			return err
+			return nil, err
 		}
 	}
-	_, err := p.apply(ctx, w, nil)
-	return err
+	return p.apply(ctx, w, false)
 }
 
 // changedBy returns the content that a write would change, or nil. A copy of what it leaves alone would only undo what others write later.
@@ -71,7 +70,15 @@ func (p *pass) changedBy(ctx context.Context, w write) (*unstructured.Unstructur
 	if live == nil {
 		return nil, err
 	}
-	after, err := p.apply(ctx, w, []string{metav1.DryRunAll})
+	tried, err := p.apply(ctx, w, true)
+	if err != nil {
+		return nil, err
+	}
+	after := &unstructured.Unstructured{}
+	err = after.UnmarshalJSON(tried.Rest)
+	after.SetName(tried.Name)
+	after.SetLabels(tried.Labels)
+	after.SetAnnotations(tried.Annotations)
 	if err != nil || reflect.DeepEqual(content(live, releaseAnnotation, madeFrom), content(after, releaseAnnotation, madeFrom)) {
 		return nil, err
 	}
@@ -144,7 +151,7 @@ func (p *pass) putBack(ctx context.Context, of *inventory, r ref) error {
 			keepSelector(whole, live) // The release may have no pods yet.
 		}
 	}
-	if err := p.overwrite(ctx, of, write{r, whole}); err != nil {
+	if _, err := p.overwrite(ctx, of, write{r, whole}); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
@@ -157,7 +164,7 @@ func (p *pass) putBack(ctx context.Context, of *inventory, r ref) error {
 
 // checkNoneArrived has the pass start over if a release has come since it began. That one's job runs beside this, and writes the same objects.
 func (p *pass) checkNoneArrived(ctx context.Context) error {
-	now := &pass{Driver: p.Driver, app: p.app, release: p.release, order: p.order}
+	now := p.again(kube.Live)
 	if err := now.load(ctx); err != nil {
 		return err
 	}
@@ -175,10 +182,16 @@ func (p *pass) reclaimShared(ctx context.Context) (err error) {
 	if !p.order.Latest || p.own.Latest == p.order.Generation || overtaken {
 		return nil
 	}
-	for _, r := range p.own.Objects {
-		if !p.own.isSingle(r) {
-			err = cmp.Or(err, p.putBack(ctx, p.own, r))
-		}
+	sharable := slices.DeleteFunc(slices.Clone(p.own.Objects), p.own.isSingle)
+	switch {
+	case len(sharable) == 0:
+		p.own.Latest = p.order.Generation // It is saved with the size.
+		return nil
+	case p.from == kube.Cache:
+		return errUnsure
+	}
+	for _, r := range sharable {
+		err = cmp.Or(err, p.putBack(ctx, p.own, r))
 	}
 	if err != nil {
 		return err

@@ -56,7 +56,7 @@ func (p *pass) arrival(ctx context.Context, c contents, running []*appsv1.Deploy
 	for _, route := range p.order.Source.Routes {
 		a.Routes = append(a.Routes, model.Route{Name: route.Name, Anchor: route.Anchor, Backends: []model.Backend{{Version: a.Version, Endpoints: route.Endpoints}}})
 	}
-	if a.Ways, err = ways.Read(ctx, p.cluster, p.order.Namespace); err != nil {
+	if a.Ways, err = ways.Read(ctx, p.cluster, p.order.Namespace, p.from); err != nil {
 		return a, err
 	}
 	other, err := p.otherPods(ctx, c, running)
@@ -72,7 +72,11 @@ func (p *pass) arrival(ctx context.Context, c contents, running []*appsv1.Deploy
 	// An old version that Tidegate did not install is known by its Service.
 	for _, service := range a.Services {
 		if a.IsOldEndpoint(service.Name) {
-			old = append(old, slices.DeleteFunc(slices.Clone(other), func(pod map[string]string) bool { return !ways.Selects(service, pod) })...)
+			for _, pod := range other {
+				if ways.Selects(service, pod) {
+					old = append(old, pod)
+				}
+			}
 		}
 	}
 	old, other = append(old, installed...), append(other, installed...)
@@ -94,7 +98,8 @@ func (p *pass) arrival(ctx context.Context, c contents, running []*appsv1.Deploy
 
 // otherPods returns the labels of the namespace's pods, whatever runs them, and of those that its Deployments may start. The release's own are left out.
 func (p *pass) otherPods(ctx context.Context, c contents, running []*appsv1.Deployment) (all []map[string]string, err error) {
-	found, err := kube.Pods.In(p.cluster, p.order.Namespace).List(ctx, "")
+	found, err := wholePods.Read(ctx, p.cluster, p.order.Namespace, p.from)
+	all = make([]map[string]string, 0, len(running)+len(found)+len(p.others))
 	for _, deployment := range running {
 		if deployment.Name == c.Deployment {
 			found = slices.DeleteFunc(found, func(pod *corev1.Pod) bool { return isOf(pod, deployment) })
@@ -128,7 +133,7 @@ func bringService(a *ways.Arrival, o object) error {
 		marks := map[string]string{}
 		maps.Copy(marks, live.Annotations)
 		maps.Copy(marks, service.Annotations)
-		*live, live.Annotations = service, marks
+		a.Services[slices.Index(a.Services, live)], service.Annotations = &service, marks
 	}
 	return nil
 }

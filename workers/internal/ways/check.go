@@ -3,6 +3,7 @@ package ways
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -30,6 +31,8 @@ type Arrival struct {
 
 // Check refuses the version if it would do harm.
 func (a Arrival) Check() error {
+	// No other Service can be harmed, and in a large namespace most are others.
+	a.Services = slices.DeleteFunc(slices.Clone(a.Services), func(s *corev1.Service) bool { return !a.New(s) && !a.Old(s) && !a.IsEndpoint(s.Name) })
 	for _, service := range a.Services {
 		if err := a.checkShare(service); err != nil {
 			return err
@@ -159,12 +162,25 @@ func (a Arrival) IsStable(name string) bool {
 
 // IsEndpoint reports whether a Service is the one that a route has for a version.
 func (a Arrival) IsEndpoint(name string) bool {
-	return a.anyEndpoint(func(_ string, at model.Service) bool { return at.Name == name })
+	return a.mentions(name) && a.anyEndpoint(func(_ string, at model.Service) bool { return at.Name == name })
 }
 
 // IsOldEndpoint is IsEndpoint for the versions other than the new one.
 func (a Arrival) IsOldEndpoint(name string) bool {
-	return a.anyEndpoint(func(version string, at model.Service) bool { return version != a.Version && at.Name == name })
+	return a.mentions(name) && a.anyEndpoint(func(version string, at model.Service) bool { return version != a.Version && at.Name == name })
+}
+
+// mentions is a quick test that every endpoint's Service passes.
+func (a Arrival) mentions(name string) bool {
+	for i := range a.Routes {
+		backends := a.Routes[i].Backends
+		for j := range backends {
+			if slices.ContainsFunc(backends[j].Endpoints, func(endpoint string) bool { return strings.HasPrefix(endpoint, name) }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (a Arrival) anyEndpoint(test func(version string, at model.Service) bool) bool {

@@ -39,42 +39,54 @@ func Unsafef(format string, args ...any) error {
 
 // Selects reports whether a Service selects pods with any of some sets of labels.
 func Selects(service *corev1.Service, pods ...map[string]string) bool {
-	return len(service.Spec.Selector) > 0 && slices.ContainsFunc(pods, func(pod map[string]string) bool {
-		return labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod))
-	})
+	selector := labels.ValidatedSetSelector(service.Spec.Selector)
+	return len(selector) > 0 && slices.ContainsFunc(pods, func(pod map[string]string) bool { return selector.Matches(labels.Set(pod)) })
 }
 
-// Ways are those of one namespace.
+// Ways are those of one namespace. The Services themselves are shared, so nobody may change one.
 type Ways struct {
 	Namespace string
 	Services  []*corev1.Service
 	Paths     []Path
 }
 
-// Read lists a namespace's ways in. It leaves out a kind that the cluster lacks, or that a Role of the first release may not list.
-func Read(ctx context.Context, cluster *kube.Cluster, namespace string) (w Ways, err error) {
+var (
+	wholeServices = kube.Whole(kube.Services)
+	routeViews    = func() (views []*kube.View[[]Path]) {
+		for _, t := range routeTypes() {
+			views = append(views, kube.NewView(kube.Kind[json.RawMessage]{Name: t.Kind, Resource: kube.ResourceOf(t.Type)}, func(text []byte) (*[]Path, error) {
+				var object metav1.PartialObjectMetadata
+				if err := json.Unmarshal(text, &object); err != nil {
+					return nil, err
+				}
+				paths, err := PathsOf(schema.GroupKind{Group: t.Group, Kind: t.Kind}, object.Namespace, text)
+				return &paths, err
+			}))
+		}
+		return views
+	}()
+)
+
+// Read returns a namespace's ways in. It leaves out a kind that the cluster lacks, or that a Role of the first release may not list.
+func Read(ctx context.Context, cluster *kube.Cluster, namespace string, from kube.Source) (w Ways, err error) {
 	w.Namespace = namespace
-	if w.Services, err = list(ctx, kube.Services.In(cluster, namespace)); err != nil {
+	if w.Services, err = ifAny(wholeServices.Read(ctx, cluster, namespace, from)); err != nil {
 		return w, err
 	}
-	for _, t := range routeTypes() {
-		routes, err := list(ctx, kube.Kind[json.RawMessage]{Name: t.Kind, Resource: kube.ResourceOf(t.Type)}.In(cluster, namespace))
+	for _, view := range routeViews {
+		routes, err := ifAny(view.Read(ctx, cluster, namespace, from))
 		if err != nil {
 			return w, err
 		}
-		for _, route := range routes {
-			paths, err := PathsOf(schema.GroupKind{Group: t.Group, Kind: t.Kind}, namespace, *route)
-			if err != nil {
-				return w, err
-			}
-			w.Paths = append(w.Paths, paths...)
+		w.Paths = slices.Grow(w.Paths, len(routes))
+		for _, paths := range routes {
+			w.Paths = append(w.Paths, *paths...)
 		}
 	}
 	return w, nil
 }
 
-func list[T any](ctx context.Context, objects kube.Objects[T]) ([]*T, error) {
-	all, err := objects.List(ctx, "")
+func ifAny[T any](all []*T, err error) ([]*T, error) {
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return nil, nil
 	}

@@ -5,6 +5,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/kube"
@@ -34,7 +35,11 @@ func (d *driver) Close() {}
 
 func (d *driver) Apply(ctx context.Context, want model.Want, route model.Route) (model.RouteState, error) {
 	s, refusal := d.reweigh(ctx, want, route)
-	if s != nil {
+	if s != nil && s.needs(rest) {
+		return d.report(ctx, s), nil
+	}
+	// A promotion goes on from there, since each of its writes is a compare-and-set. What goes wrong is looked at again.
+	if s != nil && !route.Followed && s.needs(writeStable) && d.converge(ctx, s, nil) == nil {
 		return d.report(ctx, s), nil
 	}
 	for conflicts := 0; ; conflicts++ {
@@ -56,19 +61,36 @@ func (d *driver) Apply(ctx context.Context, want model.Want, route model.Route) 
 	}
 }
 
-// reweigh makes an ordinary change of weight in one request. It returns no snapshot unless that was all there was to do.
+// reweigh makes an ordinary change of weight in one request. It returns no snapshot unless it has.
 // A canary at 0% or 100% is left to live reads: a selector may have moved that the informer has yet to see.
 func (d *driver) reweigh(ctx context.Context, want model.Want, route model.Route) (_ *snapshot, refusal error) {
-	if s, err := d.cached(route).load(ctx, want, route); err == nil && !route.Adopt && splits(s.canary) && s.needs(writeCanary) {
-		next, _ := s.next() // needs has just seen it succeed.
-		if err := d.writeCanary(ctx, s, next.canary); s.refused(err) {
-			return nil, err
-		}
-		if s.needs(rest) {
-			return s, nil
+	s, err := d.cached(route).load(ctx, want, route)
+	if err != nil || route.Adopt || !splits(s.canary) && !s.beginsInstalled() {
+		return nil, nil
+	}
+	if s.canary == nil {
+		if s.stable, err = d.live(route).service(ctx, route.StableService); err != nil {
+			return nil, nil
 		}
 	}
-	return nil, nil
+	next, err := s.next()
+	if err != nil || next.action != writeCanary {
+		return nil, nil
+	}
+	switch err := d.writeCanary(ctx, s, next.canary); {
+	case s.refused(err):
+		return nil, err
+	case err != nil:
+		return nil, nil
+	}
+	return s, nil
+}
+
+// beginsInstalled reports whether a version that Tidegate has installed, and so has vetted, is to get its first share.
+// Making its canary fails if there is one, so only the stable Service needs a live read.
+func (s *snapshot) beginsInstalled() bool {
+	onTrial := func(v *version) bool { return v.Admission != nil && v.Admission.Sized && v.Admission.OnTrial }
+	return s.canary == nil && !s.route.Followed && !s.want.Returning() && slices.ContainsFunc(s.versions, onTrial) && s.needs(writeCanary)
 }
 
 func (s *snapshot) needs(a action) bool {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
@@ -68,6 +69,9 @@ func (d *driver) awaitEndpoints(ctx context.Context, s *snapshot, primary *versi
 	if primary == nil || s.route.Followed {
 		return nil
 	}
+	if d.sawEndpoints(ctx, s, primary) {
+		return nil
+	}
 	for began := time.Now(); ; time.Sleep(endpointsPoll) {
 		have, err := d.readyPods(ctx, s.stable)
 		if err != nil {
@@ -83,11 +87,36 @@ func (d *driver) awaitEndpoints(ctx context.Context, s *snapshot, primary *versi
 	}
 }
 
+// sawEndpoints reports whether the informer shows the version's pods behind the stable Service, in a slice that
+// is newer than that Service's selector. With no settle time, it waits for those of a selector that has just moved.
+func (d *driver) sawEndpoints(ctx context.Context, s *snapshot, primary *version) bool {
+	all, alarm := kube.EndpointSlices.In(d.cluster, s.route.Namespace), kube.NewAlarm()
+	defer alarm.Stop()
+	for _, service := range []string{s.stable.Name, primary.service.Name} {
+		all.WakeFor(alarm, labels.SelectorFromValidatedSet(labels.Set{discoveryv1.LabelServiceName: service}))
+	}
+	for deadline := time.Now().Add(endpointsPatience); s.moved && all.Watched(); {
+		have, err := d.cluster.SlicesOf(ctx, s.route.Namespace, s.stable.Name)
+		wanted, wantedErr := d.cluster.SlicesOf(ctx, s.route.Namespace, primary.service.Name)
+		fresh := slices.ContainsFunc(have, func(slice *discoveryv1.EndpointSlice) bool { return kube.WrittenAfter(slice, s.stable) })
+		if pods := readyIn(have); err == nil && wantedErr == nil && fresh && len(pods) > 0 && slices.Equal(pods, readyIn(wanted)) {
+			return true
+		}
+		if d.clock.settle > 0 || len(readyIn(wanted)) == 0 || !alarm.Wait(ctx, time.Until(deadline)) {
+			break
+		}
+	}
+	return false
+}
+
 // readyPods returns the sorted names of a Service's ready pods, or the addresses of endpoints that are no pods.
 // It asks the API server, since an informer may still show the pods of an earlier selector.
 func (d *driver) readyPods(ctx context.Context, service *corev1.Service) ([]string, error) {
 	found, err := kube.EndpointSlices.In(d.cluster, service.Namespace).List(ctx, discoveryv1.LabelServiceName+"="+service.Name)
-	var pods []string
+	return readyIn(found), err
+}
+
+func readyIn(found []*discoveryv1.EndpointSlice) (pods []string) {
 	for _, slice := range found {
 		for _, endpoint := range slice.Endpoints {
 			switch ready := endpoint.Conditions.Ready; {
@@ -100,5 +129,5 @@ func (d *driver) readyPods(ctx context.Context, service *corev1.Service) ([]stri
 		}
 	}
 	slices.Sort(pods)
-	return slices.Compact(pods), err
+	return slices.Compact(pods)
 }

@@ -28,8 +28,10 @@ type snapshot struct {
 	neighbours []*networkingv1.Ingress
 	// stableEmpty means that the stable Service has no ready pod. It is found out only for a report.
 	stableEmpty bool
-	versions    []*version
-	warnings    []string
+	// moved means that this Apply has given the stable Service another selector.
+	moved    bool
+	versions []*version
+	warnings []string
 }
 
 // version is a backend with its Service, which may be missing.

@@ -75,7 +75,7 @@ func (d *driver) writeStable(ctx context.Context, s *snapshot, selector map[stri
 	}
 	stored, err := kube.Services.In(d.cluster, s.route.Namespace).Patch(ctx, s.stable.Name, newPatch(s.stable.ObjectMeta, kube.Replacing(nil, s.stamped(nil)), spec))
 	if err == nil {
-		s.stable = stored
+		s.stable, s.moved = stored, s.moved || spec.Selector != nil
 	}
 	return err
 }

@@ -1,0 +1,132 @@
+package release
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidegate/tidegate/internal/kube"
+	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/testenv"
+	"github.com/tidegate/tidegate/workers/internal/ways"
+)
+
+// watches stands between a driver and its API server. It counts the other reads, and can hold back what watches bring.
+type watches struct {
+	next    http.RoundTripper
+	reads   atomic.Int64
+	stalled sync.Map
+}
+
+func (w *watches) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := w.next.RoundTrip(r)
+	switch {
+	case err == nil && r.URL.Query().Has("watch"):
+		response.Body = stallingBody{response.Body, w, r}
+	case r.Method == http.MethodGet:
+		w.reads.Add(1)
+	}
+	return response, err
+}
+
+type stallingBody struct {
+	io.ReadCloser
+	of      *watches
+	request *http.Request
+}
+
+func (b stallingBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if _, stalled := b.of.stalled.Load(path.Base(b.request.URL.Path)); stalled {
+		<-b.request.Context().Done()
+	}
+	return n, err
+}
+
+// watchedSite has v1 running, and all of its informers.
+func watchedSite(t *testing.T) (*site, *watches) {
+	s := newSite(t)
+	w := &watches{next: s.next}
+	s.next = w
+	s.ready(s.routed("v1"), 1, 1)
+	testenv.Eventually(t, func() error {
+		before := w.reads.Load()
+		_, err := ways.Read(t.Context(), s.driver.cluster, s.namespace, kube.Cache)
+		if s.driver.firstSource(s.namespace) == kube.Live || w.reads.Load() != before {
+			return errUnsure
+		}
+		return err
+	})
+	s.awaitWatches()
+	return s, w
+}
+
+// elsewhere has another worker carry out an order.
+func (s *site) elsewhere(order model.WorkloadOrder) {
+	clusters := kube.New(outbound.Dialer{}, nil)
+	defer clusters.Close()
+	testenv.Must(testenv.Must(Open(clusters, outbound.Dialer{}, nil, s.driver.location)).newPass("shop", order, kube.Live).carryOut(s.Context(), (*pass).ensure))
+}
+
+func TestOneOrderInstallsAVersionAndSeesItsPodReady(t *testing.T) {
+	s, _ := watchedSite(t)
+	s.driver.Patience = testenv.Patience
+	if report, err := s.send(s.routed("v2")); err != nil || report.Ready != 1 || len(s.cluster.Pods(s.namespace, "1")) != 2 {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}
+
+func TestAWatchThatIsBehindCountsNoPodThatAnotherWorkerHasEnded(t *testing.T) {
+	for _, behind := range [][]string{{"deployments", "pods"}, {"deployments", "pods", "configmaps"}} {
+		t.Run(strings.Join(behind, ","), func(t *testing.T) {
+			s, w := watchedSite(t)
+			for _, resource := range behind {
+				w.stalled.Store(resource, true)
+			}
+			defer s.cluster.HoldPods(s.namespace)()
+			s.elsewhere(s.sized(s.routed("v1"), 0, 1))
+			s.awaitField("<nil>", "Deployment", "shop-v1", "status", "availableReplicas")
+			if report, err := s.send(s.routed("v1")); err != nil || report.Ready != 0 {
+				t.Errorf("got %+v, %v", report, err)
+			}
+			s.expect("1", "Deployment", "shop-v1", "spec", "replicas")
+		})
+	}
+}
+
+func TestAWatchThatIsBehindLetsNothingBeOverwritten(t *testing.T) {
+	s, w := watchedSite(t)
+	w.stalled.Store("services", true)
+	s.cluster.Apply(t, s.namespace, service("shop-v2", "theirs: yes-theirs"))
+	s.fails(s.routed("v2"), model.Stop, model.ReasonForeignObject, "/shop-v2 exists")
+	s.expect("map[theirs:yes-theirs]", "Service", "shop-v2", "spec", "selector")
+
+	w.stalled.Store("configmaps", true)
+	late := s.sized(s.routed("v1"), 0, 1)
+	s.elsewhere(s.routed("v1"))
+	s.fails(late, model.Stop, model.ReasonWorkloadRefused, "higher generation")
+	s.expect("1", "Deployment", "shop-v1", "spec", "replicas")
+
+	// Only its inventory tells that v3 has this ConfigMap, and v3 needs a copy before that changes.
+	s.elsewhere(s.routed("v3", settings("three")))
+	s.ready(s.routed("v4", settings("four")), 1, 1)
+	s.remove("v4")
+	s.expect("three", "ConfigMap", "settings", "data", "text")
+}
+
+func TestARoleThatAllowsNoWatchIsEnough(t *testing.T) {
+	s := newSite(t)
+	s.apply(strings.ReplaceAll(string(testenv.Must(os.ReadFile("../../../deploy/rbac/workloads.yaml"))), ", watch", ""))
+	s.apply(service("inner", "app: shop"))
+	s.ready(s.routed("v1"), 1, 1)
+	s.fails(s.routed("v2"), model.Stop, model.ReasonUnsafeRollout, "Service inner selects the pods of v2")
+	s.ready(s.sized(s.routed("v1"), 0, 1), 0, 1)
+	s.remove("v1")
+	s.holds("Service inner")
+}
