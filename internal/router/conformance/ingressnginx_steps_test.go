@@ -224,7 +224,9 @@ func TestIngressEditsAreNoticedAndRepaired(t *testing.T) {
 		{annotate(`{"` + nginx + `canary-by-header-pattern":".*"}`), "annotations"},
 		{annotate(`{"` + kube.Generation + `":"null"}`), "generation"},
 		{annotate(`null`), "gives v1 100%"},
-		{func() { testenv.Check(t, r.ingresses().Delete(t.Context(), r.ingress("shop-canary").ObjectMeta)) }, "gives v1 100%"},
+		{func() {
+			testenv.Check(t, r.cluster.Objects(r.namespace, "networking.k8s.io/v1", "Ingress").Delete(t.Context(), "shop-canary", metav1.DeleteOptions{}))
+		}, "gives v1 100%"},
 		{func() { r.cluster.Apply(t, r.namespace, stableService("shop", "{app: shop}")) }, "Service shop selects"},
 	} {
 		before := r.edits.Load()
