@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/tidegate/tidegate/internal/testenv"
 	"github.com/tidegate/tidegate/internal/testenv/cluster"
 )
 
@@ -65,10 +64,9 @@ func measureManifests(b *testing.B, f figures, who, name string, n int) {
 		r.apply(unservedIngress(app, "", app, app))
 	})
 	r.tellOfPods()
-	r.watch("apps/v1", "Deployment", func(deployment *unstructured.Unstructured) {
-		// A Deployment may also be at 0 when it is made.
-		if replicas, _, _ := unstructured.NestedInt64(deployment.Object, "spec", "replicas"); replicas == 0 && deployment.GetGeneration() > 1 {
-			r.tell("stopped", deployment.GetName())
+	r.watch("v1", "ConfigMap", func(inventory *unstructured.Unstructured) {
+		if text, _, _ := unstructured.NestedString(inventory.Object, "data", "inventory.json"); strings.Contains(text, `"steady":true`) {
+			r.tell("steady", inventory.GetName())
 		}
 	})
 	r.watch("networking.k8s.io/v1", "Ingress", func(ingress *unstructured.Unstructured) {
@@ -93,33 +91,23 @@ func measureManifests(b *testing.B, f figures, who, name string, n int) {
 
 	var times []float64
 	for _, app := range apps[:9] {
-		r.awaitPodsGone(app, "v1")
 		began := time.Now()
 		rollOut(app, "v2", "v3")
 		times = append(times, millis(r.await("weighted", app+"-v3").Sub(began)))
-		r.awaitPodsGone(app, "v2")
 	}
 	f.add(name+"weight-ms", quantile(times, 0.5))
 }
 
-func (r *clusterRig) awaitPodsGone(app, version string) {
-	testenv.Eventually(r.b, func() error {
-		pods := testenv.Must(r.cluster.Objects(r.namespace, "v1", "Pod").List(r.running, metav1.ListOptions{LabelSelector: "app=" + app + ",version=" + version}))
-		return expect(len(pods.Items) == 0, "%s of %s still has pods", version, app)
-	})
-}
-
-func (r *clusterRig) rollOutManifests(app, old, version string) {
+func (r *clusterRig) rollOutManifests(app, _, version string) {
 	r.publish(app, fmt.Sprintf(`{"kind": "Rollout", "app": %q, "version": %q, "locations": ["eu-1"], "routes": [{"namespace": %q, "service": "%[1]s-${slug}:80"}],
 		"strategy": %[4]s, "workload": {"namespace": %[3]q, "manifests": [%[5]s, %[6]s]}}`,
 		app, version, r.namespace, fiveSteps, fmt.Sprintf(onePod, app, "${slug}"), fmt.Sprintf(versionService, app, "${slug}")))
-	if r.await("completed", app, version); old != "" {
-		r.await("stopped", app+"-"+old)
-	}
+	r.await("completed", app, version)
+	r.await("steady", "tidegate-"+app+"-"+version)
 }
 
 // rollOutBare makes only the writes that such a rollout needs, and reads nothing. A record of the version's objects comes before them, so that
-// they can be found after a crash, and so does a dry run of each. The record is written before each change of size, to keep a late order out.
+// they can be found after a crash, and so does a dry run of each. The old version is kept for a rollback, as by default.
 func (r *clusterRig) rollOutBare(app, old, version string) {
 	release := app + "-" + version
 	record := func(release, state string) {
@@ -151,7 +139,5 @@ func (r *clusterRig) rollOutBare(app, old, version string) {
 	weigh(0)
 	r.check(r.objects("networking.k8s.io/v1", "Ingress").Delete(r.running, canary, metav1.DeleteOptions{}))
 	record(release, "serving")
-	record(app+"-"+old, "stopped")
-	r.patch("apps/v1", "Deployment", app+"-"+old, `{"spec": {"replicas": 0}}`)
-	r.await("stopped", app+"-"+old)
+	record(app+"-"+old, "kept")
 }
