@@ -61,29 +61,28 @@ func (d *driver) Apply(ctx context.Context, want model.Want, route model.Route) 
 	}
 }
 
-// reweigh makes an ordinary change of weight in one request. It returns no snapshot unless it has.
-// A canary at 0% or 100% is left to live reads: a selector may have moved that the informer has yet to see.
+// reweigh makes an ordinary change of weight in one request. It returns no snapshot unless it has tried.
 func (d *driver) reweigh(ctx context.Context, want model.Want, route model.Route) (_ *snapshot, refusal error) {
-	s, err := d.cached(route).load(ctx, want, route)
-	if err != nil || route.Adopt || !splits(s.canary) && !s.beginsInstalled() {
+	s, ordinary := d.loadOrdinary(ctx, want, route)
+	if !ordinary {
 		return nil, nil
 	}
-	if s.canary == nil {
-		if s.stable, err = d.live(route).service(ctx, route.StableService); err != nil {
-			return nil, nil
-		}
-	}
-	next, err := s.next()
-	if err != nil || next.action != writeCanary {
-		return nil, nil
-	}
-	switch err := d.writeCanary(ctx, s, next.canary); {
-	case s.refused(err):
+	next, _ := s.next() // needs has just seen it succeed.
+	if err := d.writeCanary(ctx, s, next.canary); s.refused(err) {
 		return nil, err
-	case err != nil:
-		return nil, nil
 	}
 	return s, nil
+}
+
+// loadOrdinary reports whether the canary is to be written, and the informers are good enough for that.
+// A canary at 0% or 100% is left to live reads: a selector may have moved that the informer has yet to see.
+func (d *driver) loadOrdinary(ctx context.Context, want model.Want, route model.Route) (*snapshot, bool) {
+	s, err := d.cached(route).load(ctx, want, route)
+	ordinary := err == nil && !route.Adopt && (splits(s.canary) || s.beginsInstalled())
+	if ordinary && s.canary == nil {
+		s.stable, err = d.live(route).service(ctx, route.StableService)
+	}
+	return s, ordinary && err == nil && s.needs(writeCanary)
 }
 
 // beginsInstalled reports whether a version that Tidegate has installed, and so has vetted, is to get its first share.
