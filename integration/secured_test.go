@@ -93,6 +93,17 @@ func refusesToServe(t *testing.T, phrase string, flags ...string) {
 	}
 }
 
+func TestRedisKeepsTheStateThroughARestartWithItsDefaultUserOff(t *testing.T) {
+	t.Parallel()
+	users := strings.NewReplacer("#user default", "user default", "PASSWORD", serverPassword).Replace(repositoryFile("deploy/redis-users.conf"))
+	redis := testenv.Redis(t, "--include", testenv.TempFile(t, users))
+	sys := standalone(t, "serve", "--redis", asUser("tidegate", redis), "--data-dir", t.TempDir())
+	sys.submit(newHookRouter(t, "eu-1").location())
+	redis.Restart(t)
+	awaitReady(t, sys.api, sys.apiURL)
+	sys.run("locations").exits(0, "eu-1")
+}
+
 func TestTheManualsUsersAreEnoughAndAPublisherIsKeptToItsApp(t *testing.T) {
 	t.Parallel()
 	redis, nats := testenv.Redis(t, redisUsers(t)...), testenv.NATS(t, natsUsers(t)...)
