@@ -102,6 +102,7 @@ type Cluster struct {
 	rest     *rest.RESTClient
 	settings rollout.Kubernetes
 	concerns concerns
+	turns    chan struct{}
 	// discard closes the cluster, so that the next Open makes another.
 	discard func()
 
@@ -119,7 +120,7 @@ func connect(dialer outbound.Dialer, settings rollout.Kubernetes) (*Cluster, err
 	}
 	// The scheduler limits the rate of jobs. A second limit here would only delay rollbacks.
 	config.Dial, config.QPS, config.UserAgent, config.WarningHandler = dialer.DialContext, -1, Manager, rest.NoWarnings{}
-	c := &Cluster{Config: config, settings: settings}
+	c := &Cluster{Config: config, settings: settings, turns: make(chan struct{}, servicesAtOnce)}
 	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, err

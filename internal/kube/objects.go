@@ -134,6 +134,7 @@ func (o Objects[T]) Create(ctx context.Context, object *T) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer o.awaitTurn(ctx)()
 	return o.write(ctx, "making", name, o.request(http.MethodPost).Body(body))
 }
 
@@ -246,6 +247,7 @@ func (o Objects[T]) Delete(ctx context.Context, read metav1.ObjectMeta) error {
 		i.deleting.Store(read.UID, nil)
 		time.AfterFunc(Timeout, func() { i.deleting.Delete(read.UID) })
 	}
+	defer o.awaitTurn(ctx)()
 	_, err := o.call(ctx, "deleting", read.Name, o.request(http.MethodDelete).Name(read.Name).Body(options))
 	if running && err != nil {
 		i.deleting.Delete(read.UID)
