@@ -32,7 +32,7 @@ type transport interface {
 	AwaitEndpoints(ctx context.Context, accepted rollout.Answer) (client.Ending, error)
 	// App and Apps return status.
 	App(ctx context.Context, app, version, environment string) (rollout.AppStatus, error)
-	Apps(ctx context.Context, environment string, brief bool) ([]rollout.AppStatus, error)
+	Apps(ctx context.Context, listing client.Listing) ([]rollout.AppStatus, error)
 }
 
 type applyFlags struct {

@@ -3,16 +3,20 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidegate/tidegate/cmd/tidegate/internal/client"
+	"github.com/tidegate/tidegate/cmd/tidegate/internal/term"
 	"github.com/tidegate/tidegate/cmd/tidegate/internal/view"
 )
 
 func statusCommand() *cobra.Command {
 	var flags eitherFlags
-	var version, environment string
+	var version, environment, after string
+	var limit int
 	cmd := &cobra.Command{
 		Use:   "status [APP]",
 		Short: "Show what serves an app where, and its versions; or what runs where for all apps",
@@ -47,13 +51,19 @@ router that has failed since, and lacks an app with no event in the last 7 days.
 			if len(args) == 0 && version != "" {
 				return errors.New("--version needs an app; write: tidegate status APP --version V")
 			}
+			if len(args) > 0 && (cmd.Flags().Changed("limit") || after != "") {
+				return errors.New("--limit and --after page the list of apps; leave out the app, or them")
+			}
+			if cmd.Flags().Changed("limit") && limit < 1 {
+				return fmt.Errorf("--limit is %d; write 1 or more, or leave it out to list all apps", limit)
+			}
 			s, err := flags.connect(cmd)
 			if err != nil {
 				return err
 			}
 			defer s.close()
 			if len(args) == 0 {
-				return s.listApps(cmd.Context(), environment)
+				return s.listApps(cmd.Context(), client.Listing{Environment: environment, Brief: !s.json, After: after, Limit: limit})
 			}
 			app, err := s.transport(false).App(cmd.Context(), args[0], version, environment)
 			if err != nil {
@@ -63,18 +73,27 @@ router that has failed since, and lacks an app with no event in the last 7 days.
 		},
 	}
 	cmd.Flags().StringVar(&version, "version", "", "show only this `version`")
+	cmd.Flags().IntVar(&limit, "limit", 0, "list at most this `number` of apps (default: all)")
+	cmd.Flags().StringVar(&after, "after", "", "list only the apps whose names come after this `name`")
 	envFlag(cmd, &environment, showOnly)
 	flags.registerTyped(cmd)
 	return cmd
 }
 
-func (s *session) listApps(ctx context.Context, environment string) error {
-	apps, err := s.transport(false).Apps(ctx, environment, !s.json)
+func (s *session) listApps(ctx context.Context, listing client.Listing) error {
+	apps, err := s.transport(false).Apps(ctx, listing)
 	if err != nil {
 		return err
 	}
 	if s.queue != nil {
 		s.warn("this is only what the event stream last told, as old as READ says; it lacks apps whose events have expired")
 	}
-	return s.print(apps, view.Apps(apps))
+	if listing.After != "" && len(apps) == 0 {
+		return s.print(apps, []term.Line{{term.Plain.Text("No app comes after " + listing.After + ".")}})
+	}
+	lines := view.Apps(apps)
+	if listing.Limit > 0 && len(apps) == listing.Limit {
+		lines = append(lines, nil, term.Line{term.Plain.Text("For the next page, add: --after " + apps[len(apps)-1].App)})
+	}
+	return s.print(apps, lines)
 }

@@ -86,8 +86,8 @@ func UrgentFirst(a, b *Row) int {
 	return cmp.Or(cmp.Compare(min(len(b.Version), 1), min(len(a.Version), 1)), cmp.Compare(a.App, b.App))
 }
 
-// Search counts all rows, and returns the first that match. Each word is looked for by itself, so "rolled back" finds RolledBack.
-func Search(rows []*Row, search string, limit int) rollout.Fleet {
+// Search counts all rows, and returns a page of those that match. Each word is looked for by itself, so "rolled back" finds RolledBack.
+func Search(rows []*Row, search string, offset, limit int) rollout.Fleet {
 	fleet := rollout.Fleet{Counts: map[rollout.AppState]int{}, Apps: []rollout.Overview{}}
 	words := slices.Compact(slices.Sorted(strings.FieldsSeq(strings.ToLower(search))))
 	for _, row := range rows {
@@ -95,7 +95,7 @@ func Search(rows []*Row, search string, limit int) rollout.Fleet {
 		if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(row.text, word) }) {
 			continue
 		}
-		if fleet.Found++; fleet.Found <= limit {
+		if fleet.Found++; fleet.Found > offset && len(fleet.Apps) < limit {
 			fleet.Apps = append(fleet.Apps, row.Overview)
 		}
 	}

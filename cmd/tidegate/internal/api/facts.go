@@ -2,6 +2,9 @@ package api
 
 import (
 	"context"
+	"maps"
+	"net/http"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -9,30 +12,57 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
+// sharedFacts reads all that a status needs but what concerns a location or an app.
+func (s *Server) sharedFacts(ctx context.Context) (facts status.Facts, err error) {
+	catalog, err := s.Store.Catalog(ctx)
+	if err != nil {
+		return facts, err
+	}
+	facts.Queue, facts.Environments, facts.Homes = s.Broker.Connected(), catalog.Environments, model.HomesOf(catalog.Environments)
+	if facts.Freezes, err = s.Store.Freezes(ctx); err != nil {
+		return facts, err
+	}
+	processes, err := s.Store.Processes(ctx)
+	facts.Count(processes)
+	return facts, err
+}
+
 // facts reads all that a status needs but the apps' own records and sightings. The locations are as they are stored.
 func (s *Server) facts(ctx context.Context) (locations []rollout.LocationStatus, facts status.Facts, err error) {
+	if facts, err = s.sharedFacts(ctx); err != nil {
+		return nil, facts, err
+	}
 	if locations, err = s.Store.Locations(ctx); err != nil {
 		return nil, facts, err
 	}
-	facts.Queue, facts.Locations = s.Broker.Connected(), make(map[string]rollout.Location, len(locations))
+	facts.Locations = make(map[string]rollout.Location, len(locations))
 	for _, l := range locations {
 		facts.Locations[l.Name] = l.Location
 	}
-	catalog, err := s.Store.Catalog(ctx)
-	if err != nil {
-		return nil, facts, err
-	}
-	facts.Environments, facts.Homes = catalog.Environments, model.HomesOf(catalog.Environments)
-	if facts.Freezes, err = s.Store.Freezes(ctx); err != nil {
-		return nil, facts, err
-	}
-	processes, err := s.Store.Processes(ctx)
-	if err != nil {
-		return nil, facts, err
-	}
-	facts.Count(processes)
 	facts.Surveys, facts.Now, err = s.Store.Surveys(ctx)
 	return locations, facts, err
+}
+
+// loadWithFacts is loadApp with all that its status needs. It reads only the app's own locations, which are all that a status asks about.
+func (s *Server) loadWithFacts(w http.ResponseWriter, r *http.Request) (*model.App, status.Facts) {
+	facts, err := s.sharedFacts(r.Context())
+	if err != nil {
+		unavailable(w, err)
+		return nil, facts
+	}
+	app := s.loadRegrouped(w, r, facts.Homes)
+	if app == nil {
+		return nil, facts
+	}
+	facts.Locations, facts.Surveys, facts.Now, err = s.Store.LocationsNamed(r.Context(), slices.Collect(maps.Keys(app.Sites)))
+	if err == nil {
+		facts.Sightings, err = s.Store.Sightings(r.Context(), []model.Loaded{{App: app}})
+	}
+	if err != nil {
+		unavailable(w, err)
+		return nil, facts
+	}
+	return app, facts
 }
 
 // judgedLocations returns the locations with only what is known of their health now.

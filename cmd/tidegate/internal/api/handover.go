@@ -14,16 +14,8 @@ func (s *Server) handover(w http.ResponseWriter, r *http.Request) {
 	if forbidden(w, access.RefuseApp(callerOf(r), r.PathValue("app"))) {
 		return
 	}
-	app := s.loadApp(w, r)
+	app, facts := s.loadWithFacts(w, r)
 	if app == nil {
-		return
-	}
-	_, facts, err := s.facts(r.Context())
-	if err == nil {
-		facts.Sightings, err = s.Store.Sightings(r.Context(), []model.Loaded{{App: app}})
-	}
-	if err != nil {
-		unavailable(w, err)
 		return
 	}
 	location := r.URL.Query().Get("location")

@@ -1,13 +1,11 @@
 package api
 
 import (
-	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/json"
 	"math"
 	"net/http"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -20,9 +18,12 @@ const maxSearch = 1000
 // overview gives all callers the same, since whoever may read one app may read all.
 func (s *Server) overview(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(math.MaxInt)))
-	if err != nil || limit < 0 {
-		badParameter(w, "limit: write a whole number of 0 or more, not %.80q.", query.Get("limit"))
+	limit, ok := count(w, r, "limit", math.MaxInt)
+	if !ok {
+		return
+	}
+	offset, ok := count(w, r, "offset", 0)
+	if !ok {
 		return
 	}
 	if utf8.RuneCountInString(query.Get("search")) > maxSearch {
@@ -34,7 +35,7 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) {
 		unavailable(w, err)
 		return
 	}
-	found := status.Search(rows, query.Get("search"), limit)
+	found := status.Search(rows, query.Get("search"), offset, limit)
 	w.Header().Set("Vary", "Accept-Encoding")
 	if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		reply(w, http.StatusOK, found)

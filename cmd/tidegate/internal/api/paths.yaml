@@ -118,6 +118,8 @@ paths:
       operationId: listApps
       summary: Lists every app's status, by name.
       parameters:
+        - {name: after, in: query, description: "Only the apps whose names come after this. For the next page, give the last name of the one before.", schema: {type: string}}
+        - {name: limit, in: query, description: At most this many apps. A page with fewer is the last., schema: {type: integer, minimum: 0}}
         - {name: brief, in: query, description: "Leaves out routes, weights, projections, checks, and older versions that have ended and hold no traffic.", schema: {type: boolean, default: false}}
         - &environment {name: environment, in: query, description: Only what is in this environment. The default one is named default., schema: {type: string}}
       responses:
@@ -132,6 +134,7 @@ paths:
       parameters:
         - {name: search, in: query, description: Only the apps that match each of these words., schema: {type: string, maxLength: 1000}}
         - {name: limit, in: query, description: At most this many apps., schema: {type: integer, minimum: 0}}
+        - {name: offset, in: query, description: Leaves out this many of the first that match., schema: {type: integer, minimum: 0}}
       responses:
         "200":
           description: The apps, the most urgent first.

@@ -63,6 +63,8 @@ func TestMistakesAreRefusedInJSON(t *testing.T) {
 		{"POST /v1/jobs/replay?app=shop&reason=" + strings.Repeat("x", 1001), "", 400, "1000"},
 		{"POST /v1/jobs/shop/replay", "", 400, "not a job id"},
 		{"POST /v1/jobs/*.eu-1.1/drop", "", 400, "not a job id"},
+		{"GET /v1/apps?limit=ten", "", 400, "whole number"},
+		{"GET /v1/overview?offset=-1", "", 400, "whole number"},
 		{"GET /v1/jobs?location=EU", "", 400, "names no location"},
 		{"GET /v1/events?app=*", "", 400, "names no app"},
 		{"GET /v1/events?since=yesterday", "", 400, "90m"},

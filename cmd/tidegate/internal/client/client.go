@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -84,10 +85,22 @@ func New(options Options) (*Client, error) {
 	}, nil
 }
 
-// Apps returns the status of every app, or of those in an environment if that is not "".
-func (c *Client) Apps(ctx context.Context, environment string, brief bool) ([]rollout.AppStatus, error) {
-	query := given(map[string]string{"environment": environment})
-	if brief {
+// Listing says which apps to list. Its zero value is all of them, in full.
+type Listing struct {
+	Environment string
+	Brief       bool
+	// After leaves out the names up to it, and Limit all but the first so many.
+	After string
+	Limit int
+}
+
+// Apps returns the status of some apps, by name.
+func (c *Client) Apps(ctx context.Context, listing Listing) ([]rollout.AppStatus, error) {
+	query := given(map[string]string{"environment": listing.Environment, "after": listing.After})
+	if listing.Limit > 0 {
+		query.Set("limit", strconv.Itoa(listing.Limit))
+	}
+	if listing.Brief {
 		query.Set("brief", "true")
 	}
 	return list[rollout.AppStatus](ctx, c, query, "apps")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/status"
@@ -12,8 +13,10 @@ import (
 )
 
 // Apps is Client's, as far as the events that are kept tell.
-func (q *Queue) Apps(ctx context.Context, environment string, _ bool) ([]rollout.AppStatus, error) {
-	return q.told(ctx, "", "", environment)
+func (q *Queue) Apps(ctx context.Context, listing Listing) ([]rollout.AppStatus, error) {
+	apps, err := q.told(ctx, "", "", listing.Environment)
+	apps = slices.DeleteFunc(apps, func(app rollout.AppStatus) bool { return app.App <= listing.After })
+	return apps[:min(len(apps), cmp.Or(listing.Limit, len(apps)))], err
 }
 
 // App is Client's, as far as the events that are kept tell.

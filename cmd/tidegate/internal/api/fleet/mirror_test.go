@@ -66,7 +66,7 @@ func TestAMirrorStaysTrueAndWorksOutOnlyWhatChanged(t *testing.T) {
 				made++
 			}
 		}
-		if got := status.Search(rows, "", 0).Counts; !maps.Equal(got, want) || made > changed+audited {
+		if got := status.Search(rows, "", 0, 0).Counts; !maps.Equal(got, want) || made > changed+audited {
 			t.Errorf("after %s: %d rows were made, and there are %v; want %d and %v", after, made, got, changed, want)
 		}
 		last = now
