@@ -30,6 +30,10 @@ func TestMain(m *testing.M) {
 		beHost(dir)
 		return
 	}
+	if endpoints := os.Getenv(proberVariable); endpoints != "" {
+		beProber(strings.Fields(endpoints))
+		return
+	}
 	binary = filepath.Join(cluster.Dir(), "tidegate")
 	os.Exit(cluster.Main(m, func(dir string) error {
 		binary = filepath.Join(dir, "tidegate")
