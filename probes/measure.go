@@ -102,11 +102,16 @@ func (s *measurement) findTargetsInTurn(ctx context.Context) error {
 
 func (s *measurement) need(servers int) int { return s.network.needFor(servers, s.order.Check, s.job) }
 
-func (s *measurement) findTargets(ctx context.Context) (err error) {
-	endpoints := s.order.Endpoints
-	if len(s.order.Routes) > 0 { // Routes may share an endpoint, which must count once in each.
-		endpoints = slices.Compact(slices.Sorted(slices.Values(endpoints)))
+// endpointsOf returns those to measure. Routes may share an endpoint, which must count once in each.
+func endpointsOf(order model.CheckOrder) []string {
+	if len(order.Routes) == 0 {
+		return order.Endpoints
 	}
+	return slices.Compact(slices.Sorted(slices.Values(order.Endpoints)))
+}
+
+func (s *measurement) findTargets(ctx context.Context) (err error) {
+	endpoints := endpointsOf(s.order)
 	if _, whole := s.probe.(serviceProbe); whole {
 		for _, endpoint := range endpoints {
 			s.targets = append(s.targets, target{endpoint: endpoint, name: endpoint})

@@ -13,8 +13,12 @@ import (
 	"github.com/tidegate/tidegate/internal/metric/sources"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/sleep"
 	"github.com/tidegate/tidegate/rollout"
 )
+
+// reportBeat is the interval of the clock at which standing checks that have no news report together.
+const reportBeat = 250 * time.Millisecond
 
 // Watch measures each of the order's checks when it is due, and reports those that it measured.
 //
@@ -31,6 +35,11 @@ func Watch(ctx context.Context, network Network, order model.ProbeOrder) []model
 
 	m := &monitor{network: network, order: order, began: time.Now(), stop: stop, progress: judge.NewProgress(order)}
 	m.run(monitoring)
+	// A decision costs as much for one report as for many. Half of the slack is left for the next job to begin in.
+	wait := time.Until(time.Now().Truncate(reportBeat).Add(reportBeat))
+	if order.Window > 0 && wait < m.progress.Slack(m.elapsed())/2 {
+		sleep.For(monitoring, wait)
+	}
 	return m.progress.Reports(m.elapsed())
 }
 

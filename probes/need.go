@@ -27,11 +27,12 @@ func (m *monitor) need(ctx context.Context, order model.CheckOrder) int {
 	case check.HTTP == nil && check.GRPC == nil && check.TCP == nil:
 		return 1
 	}
-	servers := len(order.Endpoints)
+	endpoints := endpointsOf(order)
+	servers := len(endpoints)
 	if m.network.Cluster != nil {
 		ctx, cancel := context.WithTimeout(ctx, glance)
 		defer cancel()
-		pods, _ := m.network.targets(ctx, order.Endpoints, 0) // The measurement looks again, and asks for more if it must.
+		pods, _ := m.network.targets(ctx, endpoints, 0) // The measurement looks again, and asks for more if it must.
 		servers = max(servers, len(pods))
 	}
 	return m.network.needFor(servers, order.Check, m.order)

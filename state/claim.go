@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -42,14 +43,38 @@ func (s *Store) Claim(ctx context.Context, ticket model.Ticket, lane model.Lane)
 	return &a, err
 }
 
+// extendedAtOnce keeps a worker with thousands of claims from holding Redis.
+const extendedAtOnce = 250
+
 var extendScript = timed(`
-if not redis.call('ZSCORE', KEYS[1], ARGV[1]) then return 0 end
-redis.call('ZADD', KEYS[1], ms(now + ARGV[2]), ARGV[1])
-return 1`)
+local lost, expiry = {}, ms(now + ARGV[1])
+for i = 2, #ARGV do
+  if redis.call('ZSCORE', KEYS[1], ARGV[i]) then redis.call('ZADD', KEYS[1], expiry, ARGV[i]) else table.insert(lost, i - 2) end
+end
+return lost`)
 
 // Extend renews a claim, and reports whether it is still held.
 func (s *Store) Extend(ctx context.Context, ticket model.Ticket) (bool, error) {
-	return s.batched(ctx, &s.batches, extendScript, []string{keyClaims}, ticket.String(), model.ClaimTTL.Milliseconds()).Bool()
+	lost, err := s.ExtendAll(ctx, []model.Ticket{ticket})
+	return err == nil && len(lost) == 0, err
+}
+
+// ExtendAll renews claims, and returns those that are no longer held, as far as it came.
+func (s *Store) ExtendAll(ctx context.Context, tickets []model.Ticket) (lost []model.Ticket, err error) {
+	for some := range slices.Chunk(tickets, extendedAtOnce) {
+		args := []any{model.ClaimTTL.Milliseconds()}
+		for _, ticket := range some {
+			args = append(args, ticket.String())
+		}
+		indexes, err := extendScript.Run(ctx, s.redis, []string{keyClaims}, args...).Int64Slice()
+		if err != nil {
+			return lost, err
+		}
+		for _, i := range indexes {
+			lost = append(lost, some[i])
+		}
+	}
+	return lost, nil
 }
 
 var reportScript = redis.NewScript(`

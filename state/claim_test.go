@@ -112,3 +112,20 @@ func TestAProcessIsListedWhileItAttends(t *testing.T) {
 		same(t, "listed", len(testenv.Must(r.Processes(t.Context()))), 0)
 	})
 }
+
+func TestManyClaimsAreRenewedTogetherAndNoLostOneComesBack(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		var all, gone []model.Ticket
+		for i := range 2*extendedAtOnce + 10 {
+			next := ticket
+			next.Attempt = int64(i)
+			if all = append(all, next); i%50 == 0 {
+				gone = append(gone, next)
+			} else {
+				r.do("ZADD", keyClaims, 1, next.String())
+			}
+		}
+		same(t, "lost", testenv.Must(r.ExtendAll(t.Context(), all)), gone)
+		same(t, "renewed", r.redis.ZCount(t.Context(), keyClaims, "2", "+inf").Val(), int64(len(all)-len(gone)))
+	})
+}

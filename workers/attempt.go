@@ -11,8 +11,6 @@ import (
 	"github.com/tidegate/tidegate/internal/outbound"
 )
 
-const renewInterval = model.ClaimTTL / 4
-
 // errInterrupted spends no retry.
 var errInterrupted = model.Faultf(model.Wait, model.ReasonWorkerLost, "the worker stopped while the job waited for connections")
 
@@ -33,7 +31,7 @@ func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane mod
 	if assignment == nil {
 		return
 	}
-	claimed, release := w.holdClaim(ctx, ticket)
+	claimed, release := w.claims.hold(ctx, ticket)
 	defer release()
 	interruptible, interrupt := context.WithCancel(claimed)
 	defer interrupt()
@@ -45,24 +43,6 @@ func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane mod
 	w.metrics.note(result, time.Since(began))
 	logResult(log, result)
 	w.report(ctx, result, log)
-}
-
-// holdClaim renews a claim until it is released. The context that it returns ends if the claim is lost.
-func (w *worker) holdClaim(ctx context.Context, ticket model.Ticket) (context.Context, func()) {
-	claimed, release := context.WithCancel(ctx)
-	var renew func()
-	renew = func() {
-		if claimed.Err() != nil {
-			return
-		}
-		time.AfterFunc(renewInterval, renew)
-		if held, err := w.Store.Extend(ctx, ticket); err == nil && !held {
-			release()
-		}
-	}
-	// Most jobs end long before their first renewal, and so need no goroutine for it.
-	first := time.AfterFunc(renewInterval, renew)
-	return claimed, func() { first.Stop(); release() }
 }
 
 // perform runs a job. Probes, router watches and orders for a Deployment stop when interruptible ends. A route job that has begun is never interrupted,

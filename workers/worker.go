@@ -52,6 +52,7 @@ type worker struct {
 	budgets map[model.Lane]*outbound.Budget
 	clients *clients.Clients
 	metrics jobMetrics
+	claims  claims
 	jobs    sync.WaitGroup
 	// awaiting counts the jobs that may be waiting for pods.
 	awaiting atomic.Int64
@@ -73,6 +74,11 @@ func run(ctx context.Context, config Config, sweepInterval time.Duration) {
 	w.clients = clients.New(w.dialer, w.edited)
 	defer w.clients.Close()
 	w.serveProfiles(ctx)
+	// Jobs outlast ctx, and so must their claims.
+	working, finish := context.WithCancel(context.WithoutCancel(ctx))
+	defer finish()
+	w.claims.held = map[*claim]bool{}
+	go w.claims.keep(working, w.Store)
 	var lanes sync.WaitGroup
 	lanes.Go(func() { w.Store.Attend(ctx, w.Process) })
 	lanes.Go(func() { w.catchUp(ctx) })

@@ -12,6 +12,8 @@ import (
 const (
 	// MinInterval keeps an interval of 0s from flooding the version.
 	MinInterval = 50 * time.Millisecond
+	// maxSlip is the most by which a measurement may follow the one before sooner than its interval.
+	maxSlip = 100 * time.Millisecond
 	// never is the interval of a check that has its final verdict.
 	never = plan.MaxDuration
 )
@@ -44,7 +46,12 @@ func (p *Progress) Record(check int, evidence model.Evidence, began, ended time.
 	changed := evidence.Verdict != c.Evidence.Verdict
 	p.news = p.news || changed || evidence.Streak > c.Evidence.Streak
 	c.Evidence, p.measured[check] = evidence, true
-	c.DueIn = max(began+interval(*c), ended)
+	// A start that was a little late does not put off all that follow.
+	wait := interval(*c)
+	if began-c.DueIn <= min(wait/10, maxSlip) {
+		began = c.DueIn
+	}
+	c.DueIn = max(began+wait, ended)
 	overdue := slices.ContainsFunc(p.Checks, func(other model.CheckOrder) bool { return other.DueIn <= 0 })
 	return changed && evidence.Verdict == rollout.VerdictFail || p.news && !overdue
 }
@@ -60,6 +67,18 @@ func interval(order model.CheckOrder) time.Duration {
 		return ProofInterval(order.Evidence, wait)
 	}
 	return wait
+}
+
+// Slack is how long the report can wait: not at all with news, and otherwise until a check is due.
+func (p *Progress) Slack(now time.Duration) time.Duration {
+	if p.news {
+		return 0
+	}
+	due := never
+	for _, c := range p.Checks {
+		due = min(due, c.DueIn)
+	}
+	return max(0, due-now)
 }
 
 // Reports returns one for each check that was measured.

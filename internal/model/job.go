@@ -50,9 +50,13 @@ var Lanes = []Lane{LaneRollback, LaneStep, LaneProbe, LaneMonitor}
 
 // Slots is how many of the lane's jobs a worker with some step slots takes at once. The other lanes have far
 // more: a probe mostly sleeps, and rollbacks for a dead location must leave room for all others.
+// A standing check is hardly ever out of its slot, so those have the most.
 func (l Lane) Slots(stepSlots int) int {
-	if l == LaneStep {
+	switch l {
+	case LaneStep:
 		return stepSlots
+	case LaneMonitor:
+		return stepSlots * 64
 	}
 	return stepSlots * 16
 }

@@ -18,7 +18,10 @@ import (
 
 const (
 	// probeWindow is how long one job measures. It bounds both the jobs a second and what a lost job costs.
-	probeWindow  = 5 * time.Second
+	probeWindow = 5 * time.Second
+	// probeLead is how long before it is due a standing check's job may be issued. One decision then
+	// takes a report and issues the next job, and one timer serves all the locations that are due soon.
+	probeLead    = time.Second
 	maxWitnesses = 8
 )
 
@@ -43,10 +46,11 @@ func NextJob(run core.Run, site *model.Site, m *model.Member) (job *model.Job, d
 		}
 	}
 	awaited := !m.Ready || run.AwaitsVerdict() && Owing(run)(site, m)
-	if due.After(now) || m.Probe != nil && !awaited {
+	hurried := run.Doubted && Looking(run)
+	early := due.Sub(now) <= probeLead && staysUntil(run, due) && lane(m, awaited || hurried) == model.LaneMonitor
+	if due.After(now) && !early || m.Probe != nil && !awaited {
 		return nil, due
 	}
-	hurried := run.Doubted && Looking(run)
 	order := &model.ProbeOrder{Version: run.Name, Starting: !m.Ready, Witnesses: witnesses(site, m), WayBack: wayBackOrders(run.App, site, m), Urgent: m.Restoring}
 	order.Tolerance = m.Tolerance
 	if !m.OnTrial() {
@@ -62,6 +66,11 @@ func NextJob(run core.Run, site *model.Site, m *model.Member) (job *model.Job, d
 	job = &model.Job{Ticket: jobs.NewTicket(site, model.KindProbe, now), Lane: lane(m, awaited || hurried), Version: run.Name, Probe: order}
 	m.Probe = &model.Probe{Attempt: job.Ticket.Attempt, IssuedAt: now}
 	return pack(run, site, job), time.Time{}
+}
+
+// staysUntil reports whether a run is not expected to move before some time.
+func staysUntil(run core.Run, at time.Time) bool {
+	return run.Until.After(at) || run.Stage == model.StageApprove || run.Halted()
 }
 
 // Track is NextJob for a member whose job must wait. It only notes which checks apply.
