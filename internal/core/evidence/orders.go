@@ -21,8 +21,10 @@ const (
 	probeWindow = 5 * time.Second
 	// probeLead is how long before it is due a standing check's job may be issued. One decision then
 	// takes a report and issues the next job, and one timer serves all the locations that are due soon.
-	probeLead    = time.Second
-	maxWitnesses = 8
+	probeLead = time.Second
+	// adoptingInterval is that of the built-in check while a first rollout waits for its other locations.
+	adoptingInterval = 30 * time.Second
+	maxWitnesses     = 8
 )
 
 // NextJob returns a member's next probe job if a check is due and no job is out, or else when a check will be due, if ever.
@@ -47,7 +49,11 @@ func NextJob(run core.Run, site *model.Site, m *model.Member) (job *model.Job, d
 	}
 	awaited := !m.Ready || run.AwaitsVerdict() && Owing(run)(site, m)
 	hurried := run.Doubted && Looking(run)
-	early := due.Sub(now) <= probeLead && staysUntil(run, due) && lane(m, awaited || hurried) == model.LaneMonitor
+	standing := lane(m, awaited || hurried) == model.LaneMonitor
+	if standing && awaitsOthersToBeAdopted(run, site, m) {
+		due = slices.MaxFunc([]time.Time{due, m.Checks[0].MeasuredAfter.Add(adoptingInterval)}, time.Time.Compare)
+	}
+	early := standing && due.Sub(now) <= probeLead && staysUntil(run, due) && !slices.ContainsFunc(checks, asksAnotherServer)
 	if due.After(now) && !early || m.Probe != nil && !awaited {
 		return nil, due
 	}
@@ -67,6 +73,16 @@ func NextJob(run core.Run, site *model.Site, m *model.Member) (job *model.Job, d
 	m.Probe = &model.Probe{Attempt: job.Ticket.Attempt, IssuedAt: now}
 	return pack(run, site, job), time.Time{}
 }
+
+// awaitsOthersToBeAdopted reports whether a member has only the built-in check, in a first rollout that is not on all its routers yet.
+// It has no version to go back to, and its route job looks for itself. A look every second would cost more the longer the rest take.
+func awaitsOthersToBeAdopted(run core.Run, site *model.Site, m *model.Member) bool {
+	return run.Immediate && (run.Stage == model.StagePrepare || run.Stage == model.StageShift) &&
+		len(m.Checks) == 1 && canBePutOff(m.Checks[0]) && !core.HasRival(site, m)
+}
+
+// asksAnotherServer is true of checks whose orders have what was known at their issue, and so should be fresh.
+func asksAnotherServer(c rollout.Check) bool { return c.HTTP == nil && c.TCP == nil && c.GRPC == nil }
 
 // staysUntil reports whether a run is not expected to move before some time.
 func staysUntil(run core.Run, at time.Time) bool {
