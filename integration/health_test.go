@@ -113,7 +113,7 @@ func TestHealthSaysWhenStandingChecksTakeTurns(t *testing.T) {
 	router, release := newHookRouter(t, "eu-1"), newReleases(t)
 	documents := []string{router.location()}
 	for _, version := range []string{"v1", "v2"} {
-		for app := range 24 {
+		for app := range 96 {
 			documents = append(documents, release.of(fmt.Sprint("shop-", app), version, "eu-1", "strategy: {steps: [{traffic: 20, hold: 1h}]}"))
 		}
 	}

@@ -116,7 +116,7 @@ paths:
   /v1/apps:
     get:
       operationId: listApps
-      summary: Lists every app's status, by name.
+      summary: Lists every app's status by name, or a page of them with limit and after.
       parameters:
         - {name: after, in: query, description: "Only the apps whose names come after this. For the next page, give the last name of the one before.", schema: {type: string}}
         - {name: limit, in: query, description: At most this many apps. A page with fewer is the last., schema: {type: integer, minimum: 0}}

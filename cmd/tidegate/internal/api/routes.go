@@ -37,7 +37,7 @@ func (s *Server) apiRoutes() []route {
 		{"POST", "/v1/requests", deployer, s.submit, nil},
 		{"POST", "/v1/plan", viewer, s.plan, []string{"rollouts"}},
 		{"GET", "/v1/documents/{kind}", viewer, s.inEnvironment(s.documents), []string{"name", "environment", "version", "number", "running"}},
-		{"GET", "/v1/apps", viewer, s.inEnvironment(s.apps), []string{"after", "brief", "environment", "limit"}},
+		{"GET", "/v1/apps", viewer, s.inEnvironment(s.apps), []string{"after", "limit", "brief", "environment"}},
 		{"GET", "/v1/overview", viewer, s.overview, []string{"search", "limit", "offset"}},
 		{"GET", "/v1/apps/{app}", viewer, s.inEnvironment(s.app), []string{"version", "number", "environment"}},
 		{"GET", "/v1/apps/{app}/history", viewer, s.inEnvironment(s.history), []string{"environment"}},
