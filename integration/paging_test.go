@@ -15,10 +15,7 @@ func TestPagesListEachAppOnce(t *testing.T) {
 	r.locate(0, "test", "live")
 	r.publish("_", `{"kind": "Environment", "name": "test", "locations": ["test"]}`)
 	r.adopt(apps[:43], in("live"))
-	for _, app := range apps[43:] {
-		r.submit(`{"kind": "Rollout", "app": "` + app + `", "version": "v1", "environment": "test", "routes": [{"endpoints": ["` + r.endpoints[1] + `"]}]}`)
-	}
-	r.awaitEvents("rollout.completed", 45)
+	r.adopt(apps[43:], in("test"))
 	list := func(flags ...string) (names []string) {
 		for _, app := range ask[[]rollout.AppStatus](r.cli, append([]string{"status"}, flags...)...) {
 			names = append(names, app.App)

@@ -108,7 +108,7 @@ func TestAHangingAndADeadLocationLeaveTheWorkersToOthers(t *testing.T) {
 
 func TestARolloutsChecksDoNotWaitBehindThoseOfRolloutsThatHold(t *testing.T) {
 	t.Parallel()
-	const slots = 16
+	const slots = 64
 	var stall atomic.Bool
 	var stalled atomic.Int64
 	backend := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {

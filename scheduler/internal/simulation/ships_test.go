@@ -90,6 +90,9 @@ func (s *shipping) newVersion() string {
 
 func (s *shipping) event(event rollout.Event) {
 	data := event.Data
+	if data.Repeat { // A new leader reads again what was decided beyond the cursor.
+		return
+	}
 	s.counts[string(event.Type)+" "+data.Reason]++
 	ship, version := fmt.Sprint(data.App, " ", data.Ship), data.App+" "+data.Version+" "+data.Environment
 	switch event.Type {
