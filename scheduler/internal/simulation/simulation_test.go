@@ -18,6 +18,9 @@ var (
 	onlySeed = flag.Uint64("seed", 0, "simulate this seed alone, and log all that happens")
 )
 
+// rareSeed has a take-back to less than half, which only one seed in some hundreds does. A change of timing may call for another.
+const rareSeed = 254
+
 // maxFailures is how many failing seeds are reported.
 const maxFailures = 20
 
@@ -50,7 +53,14 @@ func TestSimulation(t *testing.T) {
 		first, count, logf = *onlySeed, 1, t.Logf
 	}
 	seen, failed := map[string]int{}, 0
+	var chosen []uint64
 	for seed := first; seed < first+count; seed++ {
+		chosen = append(chosen, seed)
+	}
+	if count >= 100 {
+		chosen = append(chosen, rareSeed)
+	}
+	for _, seed := range chosen {
 		if err := simulate(seed, seen, logf); err != nil {
 			t.Errorf("seed %d: %v\nReplay it: go test ./scheduler/internal/simulation -run TestSimulation -seed %[1]d", seed, err)
 			if failed++; failed == maxFailures {
