@@ -27,7 +27,9 @@ func (w *worker) drift(ctx context.Context, a model.Assignment) ([]model.Drift, 
 	drifts, sightings, err := w.clients.Routers(a.Location).Glance(ctx, a.Location, still)
 	// The check of all apps, which follows one of some, tells status.
 	if len(order.Only) == 0 {
-		err = cmp.Or(err, w.pingCluster(ctx, a.Location))
+		if silence := w.pingCluster(ctx, a.Location); silence != nil {
+			sightings, err = nil, cmp.Or(err, silence) // What the informers have is then of unknown age.
+		}
 		w.recordSurvey(ctx, a, sightings, err)
 	}
 	return append(drifts, w.editedDeployments(ctx, a.Location, wants)...), err
