@@ -37,7 +37,7 @@ func (o Objects[T]) CachedList(ctx context.Context, selector labels.Selector) ([
 // find believes for up to a minute that the cluster lacks a kind. Most lack most kinds of route and policy.
 func (o Objects[T]) find(ctx context.Context, selector labels.Selector) ([]*stored, error) {
 	from := o.informer()
-	if refused := from.refused.Load(); refused != nil && apierrors.IsNotFound(*refused) {
+	if refused := from.refused.Load(); refused != nil && apierrors.IsNotFound(*refused) && o.unserved() {
 		return nil, o.listFault(*refused)
 	}
 	if !from.usable() {
@@ -47,6 +47,16 @@ func (o Objects[T]) find(ctx context.Context, selector labels.Selector) ([]*stor
 		return from.among(), nil
 	}
 	return slices.DeleteFunc(from.among(keysIn(selector)...), func(object *stored) bool { return !selector.Matches(labels.Set(object.Labels)) }), nil
+}
+
+// unserved reports whether the kind was missing at the last discovery. A proxy or a server that is starting may answer "not found" for any.
+func (o Objects[T]) unserved() bool {
+	api := o.cluster.served.Load()
+	if api == nil || api.Partly {
+		return false
+	}
+	_, found := api.Kinds[o.kind.Resource.GroupVersion().WithKind(o.kind.Name)]
+	return !found
 }
 
 // keysIn returns keys that every object has which a selector picks.

@@ -15,7 +15,7 @@ import (
 
 // An order's first pass reads from the informers, which may be behind. It is believed only where a write confirms what it has read:
 // the inventory's compare-and-set, the Deployment's revision that the inventory notes, and dry runs. A removal, an autoscaler,
-// shared objects to put back, and any refusal are left to a pass that asks the API server.
+// shared objects to put back, a stable Service to move, and any refusal are left to a pass that asks the API server.
 
 // errUnsure ends a pass that the informers are not enough for.
 var errUnsure = errors.New("the informers may be behind")

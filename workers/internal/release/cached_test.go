@@ -14,6 +14,7 @@ import (
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
 	"github.com/tidegate/tidegate/internal/testenv"
+	"github.com/tidegate/tidegate/rollout"
 	"github.com/tidegate/tidegate/workers/internal/ways"
 )
 
@@ -118,6 +119,49 @@ func TestAWatchThatIsBehindLetsNothingBeOverwritten(t *testing.T) {
 	s.ready(s.routed("v4", settings("four")), 1, 1)
 	s.remove("v4")
 	s.expect("three", "ConfigMap", "settings", "data", "text")
+}
+
+func TestALateOrderMovesNoStableServiceWhileAWatchIsBehind(t *testing.T) {
+	s, w := watchedSite(t)
+	s.driver.location.Router = rollout.Router{GatewayAPI: &rollout.GatewayAPIRouter{}}
+	s.apply(service("shop", "v: v1"))
+	s.ready(s.routed("v2"), 1, 1)
+	s.awaitWatches()
+	w.stalled.Store("configmaps", true)
+	late := s.steady(s.routed("v1"), 1)
+	s.elsewhere(s.servedBy(s.sized(s.routed("v1"), 0, 1), "v2"))
+	s.fails(late, model.Stop, model.ReasonWorkloadRefused, "higher generation")
+	s.expect("map[v:v2]", "Service", "shop", "spec", "selector")
+}
+
+// lostWatches answers each watch of Services as a proxy does that has lost its API server.
+type lostWatches struct {
+	next  http.RoundTripper
+	tries atomic.Int64
+}
+
+func (l *lostWatches) RoundTrip(r *http.Request) (*http.Response, error) {
+	if !r.URL.Query().Has("watch") || path.Base(r.URL.Path) != "services" {
+		return l.next.RoundTrip(r)
+	}
+	l.tries.Add(1)
+	return &http.Response{StatusCode: http.StatusNotFound, Body: http.NoBody, Request: r}, nil
+}
+
+func TestAWatchThatIsNotFoundHidesNoKindThatTheClusterServes(t *testing.T) {
+	s := newSite(t)
+	lost := &lostWatches{next: s.next}
+	s.next = lost
+	s.cluster.Apply(t, s.namespace, service("inner", "app: shop"))
+	s.ready(s.routed("v1"), 1, 1)
+	testenv.Eventually(t, func() error {
+		kube.Services.In(s.driver.cluster, s.namespace).StartInformer()
+		if s.driver.firstSource(s.namespace) == kube.Live || lost.tries.Load() < 2 {
+			return errUnsure
+		}
+		return nil
+	})
+	s.fails(s.routed("v2"), model.Stop, model.ReasonUnsafeRollout, "Service inner selects the pods of v2")
 }
 
 func TestARoleThatAllowsNoWatchIsEnough(t *testing.T) {

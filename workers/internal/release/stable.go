@@ -50,6 +50,9 @@ func (p *pass) pointAt(ctx context.Context, name string, serving model.Backend) 
 	if own == nil || len(own.Spec.Selector) == 0 || maps.Equal(own.Spec.Selector, stable.Spec.Selector) {
 		return err
 	}
+	if p.from == kube.Cache { // No write has yet confirmed that the order is not late.
+		return errUnsure
+	}
 	selector := kube.Replacing(stable.Spec.Selector, own.Spec.Selector)
 	patch, err := json.Marshal(map[string]map[string]any{"metadata": {"resourceVersion": stable.ResourceVersion}, "spec": {"selector": selector}})
 	if err == nil {

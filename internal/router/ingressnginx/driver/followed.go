@@ -28,6 +28,10 @@ func (d *driver) loadFollowed(ctx context.Context, want model.Want, route model.
 		return s, nil
 	default:
 		from.ingress = liveFor(s.canaryName(), live.ingress, from.ingress)
+		if s, err = from.load(ctx, want, route); err != nil || s.canary != nil || !s.needs(writeCanary) {
+			return s, err
+		}
+		from = live // The informer is behind, and a later job may have deleted the canary.
 	}
 	return from.load(ctx, want, route)
 }

@@ -1,0 +1,74 @@
+package conformance
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidegate/tidegate/internal/kube"
+	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/testenv"
+	"github.com/tidegate/tidegate/routing"
+)
+
+// heldWatches can keep from a worker all that its watches bring.
+type heldWatches struct {
+	next http.RoundTripper
+	held atomic.Bool
+}
+
+func (h *heldWatches) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := h.next.RoundTrip(r)
+	if err == nil && r.URL.Query().Has("watch") {
+		response.Body = heldBody{response.Body, &h.held, r.Context().Done()}
+	}
+	return response, err
+}
+
+type heldBody struct {
+	io.ReadCloser
+	held  *atomic.Bool
+	ended <-chan struct{}
+}
+
+func (b heldBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if b.held.Load() {
+		<-b.ended
+	}
+	return n, err
+}
+
+func TestALateJobBringsNoCanaryIngressBackWhileItsWatchesAreBehind(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, ingressNginx)
+	c := testenv.Must(r.clusters.Open(r.location))
+	watches := &heldWatches{next: c.HTTP.Transport}
+	c.HTTP.Transport = watches
+	v1, v2 := r.serveFromStable(), r.start("v2")
+	ingresses := kube.Ingresses.In(c, r.namespace)
+	r.soon(func() error {
+		if !ingresses.Watched() || !kube.Services.In(c, r.namespace).Watched() {
+			return errors.New("the informers have not started")
+		}
+		return nil
+	})
+	late := r.followed(at(80, v1), at(20, v2))
+	r.apply(late)
+	watches.held.Store(true)
+
+	clusters, behind := kube.New(outbound.Dialer{}, func(string) {}), r.routers
+	defer clusters.Close()
+	r.routers = routing.New(outbound.Dialer{}, clusters)
+	defer r.routers.Close()
+	r.apply(takeBack(r.followed(at(100, v1), at(0, v2))))
+
+	r.routers = behind
+	r.refused(late, model.Stop, model.ReasonStateBehindRouter)
+	if testenv.Must(ingresses.Get(t.Context(), "shop-canary")) != nil {
+		t.Error("the canary Ingress is back")
+	}
+}
