@@ -38,8 +38,8 @@ func (s *system) awaitOnlyKeys(word string, want ...string) {
 	})
 }
 
-// killedRecord is what stays of a killed shop: its record, and the timer that deletes it.
-var killedRecord = []string{"apps", "app:shop", "timers"}
+// killedRecord is what stays of a killed shop: its record with its stamp, and the timer that deletes it.
+var killedRecord = []string{"apps", "app:shop", "live:stamps", "timers"}
 
 func TestKillLeavesOnlyTheRecord(t *testing.T) {
 	t.Parallel()
