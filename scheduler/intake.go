@@ -60,7 +60,7 @@ func (r *reception) read(ctx context.Context, cursor model.Cursor) {
 	add := func(message model.Incoming) bool {
 		for locked(r, r.backlog.Full) {
 			r.change(r.backlog.ReachedEnd, r.ready, r.others) // What is known of is all that a new leader can wait for.
-			if !sleep.For(ctx, busyGap) {
+			if !sleep.For(ctx, leader.BusyGap) {
 				return false
 			}
 		}

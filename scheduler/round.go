@@ -14,16 +14,16 @@ import (
 	"github.com/tidegate/tidegate/state"
 )
 
-// round reads, decides and commits. It returns how long it is until more is due, and whether the leader is busy.
-func (t *term) round(ctx context.Context) (wait time.Duration, busy bool, err error) {
+// round reads, decides and commits. It returns how long it is until more is due, and the round's Gap.
+func (t *term) round(ctx context.Context) (wait, gap time.Duration, err error) {
 	t.leader.Requests = t.reception.waiting()
 	poll, answered, err := t.read(ctx)
 	if err != nil {
-		return 0, false, err
+		return 0, 0, err
 	}
 	polled := time.Now()
 	if err := t.listProcesses(ctx); err != nil {
-		return 0, false, err
+		return 0, 0, err
 	}
 	round, err := t.leader.Decide(poll, answered)
 	if err == nil {
@@ -33,11 +33,11 @@ func (t *term) round(ctx context.Context) (wait time.Duration, busy bool, err er
 		logFault(&t.Log, fault)
 	}
 	if err != nil {
-		return 0, false, err
+		return 0, 0, err
 	}
 	t.announce(round, poll)
 	if err := t.outbox.refill(ctx, t.lease); err != nil {
-		return 0, false, err
+		return 0, 0, err
 	}
 	wait = heartbeat
 	for _, due := range []time.Time{round.NextWake(), t.leader.NextCheck()} {
@@ -49,7 +49,7 @@ func (t *term) round(ctx context.Context) (wait time.Duration, busy bool, err er
 		wait += time.Millisecond // Redis's time is read in whole ms.
 	}
 	err = t.takeCensus(ctx, poll.Now)
-	return wait - time.Since(polled), round.Busy, err
+	return wait - time.Since(polled), round.Gap, err
 }
 
 // read polls, and meanwhile looks up the answers and grants that requests have, which saves them a round trip.

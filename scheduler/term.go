@@ -18,10 +18,7 @@ const (
 	// heartbeat is the longest time between rounds. Each round renews the lease, so a leader
 	// that is stuck loses it; and each finds the results whose follow-ups were lost.
 	heartbeat = 250 * time.Millisecond
-	// busyGap is the shortest while many apps move, so that they share commits and workers' round trips.
-	// A request does not wait for it.
-	busyGap  = 5 * time.Millisecond
-	maxEdits = 1024
+	maxEdits  = 1024
 )
 
 // term joins the leader's memory to Redis, NATS and the clock. Any error ends it.
@@ -140,13 +137,13 @@ func (t *term) loop(stop, ctx context.Context, in inbox) error {
 			return errNoQueue // Another scheduler may still reach it.
 		}
 		began := time.Now()
-		wait, busy, err := t.round(ctx)
+		wait, gap, err := t.round(ctx)
 		if err != nil {
 			return err
 		}
 		timer.Reset(min(wait, t.publish()))
-		if resting = nil; busy {
-			resting = time.After(busyGap - time.Since(began))
+		if resting = nil; gap > 0 {
+			resting = time.After(gap - time.Since(began))
 		}
 	}
 	return nil

@@ -31,9 +31,8 @@ type Round struct {
 	Faults []Fault
 	// WatchChanges holds the decisions that changed a router watch's record, in order.
 	WatchChanges []WatchChange
-	// Busy means that a short rest before the next round would pay: several apps are moving
-	// and nothing is left waiting, or a rollback should get a head start.
-	Busy bool
+	// Gap is how long after this round's start the next may begin, unless there is a request.
+	Gap time.Duration
 
 	*Leader
 	now    time.Time
@@ -83,7 +82,9 @@ func (l *Leader) Decide(poll model.Poll, answered map[model.RequestKey]rollout.A
 	r.last = r.ending(r.last)
 	r.inputsOwed = r.caughtUp && r.last != wentOn && (r.inputsOwed || r.budget.spent())
 	if !r.caughtUp || r.last != wentOn {
-		r.Busy = r.last == endedForTakeBack || r.last == endedForRequest
+		if r.last == endedForTakeBack || r.last == endedForRequest {
+			r.Gap = BusyGap // A rollback gets a head start.
+		}
 		r.decideWatches(nil)
 		return r, nil
 	}
@@ -93,8 +94,12 @@ func (l *Leader) Decide(poll model.Poll, answered map[model.RequestKey]rollout.A
 		watchResults = r.collect()
 	}
 	r.decideWatches(watchResults)
-	r.Busy = len(r.inputs) > 1 && !poll.More && len(r.nudged) == 0
-	return r, r.decideInputs()
+	apps := len(r.inputs)
+	err := r.decideInputs()
+	if !poll.More && len(r.nudged) == 0 {
+		r.Gap = r.gapAfter(apps)
+	}
+	return r, err
 }
 
 // ending says whether a round went on from its requests to results and timers, or why not.
@@ -264,7 +269,8 @@ func (r *Round) Committed() {
 			r.Dispatcher.Withdraw(ticket)
 			delete(r.held[ticket.App], ticket)
 		}
-		if atRest(change.App) {
+		// The answer to a job would have the record read again.
+		if len(change.Issued) == 0 && atRest(change.App) {
 			delete(r.apps, change.App.Name)
 		}
 	}
