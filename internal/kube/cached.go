@@ -10,6 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
+// patience is how long an informer gets to catch up. The API server would be asked instead, which does not help one that is busy.
+const patience = Timeout / 2
+
 // Cached returns an object as it was last seen or written, or nil if there was none. That may be out of date, so it
 // is good enough for a compare-and-set, but not for concluding that no write is needed.
 // While the informer is starting or broken, or the Role allows no watch, it asks the API server.
@@ -76,7 +79,6 @@ func (o Objects[T]) Watched() bool { return o.informer().usable() }
 // CatchUp waits for the watch to show this worker's write of an object, and reports whether it did in time.
 // Cached reads of that kind then hold all that anyone wrote before.
 func (o Objects[T]) CatchUp(ctx context.Context, written metav1.ObjectMeta) bool {
-	const patience = Timeout / 2 // The caller would list instead, which does not help an API server that is busy.
 	from, alarm := o.informer(), NewAlarm()
 	defer alarm.Stop()
 	o.Wake(alarm, written.Name)

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -46,6 +47,8 @@ type informer struct {
 	*store
 	// connected means that the API server is sending changes, and whole that it is not still sending what there was before.
 	connected, whole atomic.Bool
+	// resuming holds when the last watch ended, until the next has begun or failed.
+	resuming atomic.Pointer[time.Time]
 	// refused holds the answer to the last watch, if that was that the cluster lacks the kind, or that the Role does not allow it.
 	refused atomic.Pointer[error]
 	// steers means that someone has asked for the objects as a Kind that Steers.
@@ -101,6 +104,7 @@ func (o Objects[T]) newInformer() *informer {
 				i.whole.Store(false)
 			}
 			body, err := o.request(http.MethodGet).VersionedParams(&options, metav1.ParameterCodec).Stream(ctx)
+			defer i.resuming.Store(nil)
 			if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 				i.refused.Store(&err)
 			} else {
@@ -110,7 +114,7 @@ func (o Objects[T]) newInformer() *informer {
 				return nil, err
 			}
 			i.connected.Store(true)
-			events := &eventStream{body, jsontext.NewDecoder(body, lenient), sync.OnceFunc(func() { i.connected.Store(false) })}
+			events := &eventStream{body, jsontext.NewDecoder(body, lenient), sync.OnceFunc(i.watchEnded)}
 			return watch.NewStreamWatcher(events, apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
 		},
 	}, &stored{}, i, 0)
@@ -134,7 +138,17 @@ func (i *informer) Replace(objects []any, resourceVersion string) error {
 // Close does not wait: while its API server is away, an informer sleeps for up to a minute without looking at its context.
 func (i *informer) Close() { i.stop() }
 
-func (i *informer) usable() bool { return i.connected.Load() && i.whole.Load() }
+func (i *informer) watchEnded() {
+	i.resuming.Store(new(time.Now()))
+	i.connected.Store(false)
+}
+
+// usable takes an informer whose watch is being resumed for one that is behind. It is a busy
+// API server that ends watches, and to ask it instead would only make it busier.
+func (i *informer) usable() bool {
+	since := i.resuming.Load()
+	return (i.connected.Load() || since != nil && time.Since(*since) < patience) && i.whole.Load()
+}
 
 // eventStream is a watch.Decoder for stored objects.
 type eventStream struct {
