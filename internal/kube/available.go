@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
@@ -13,37 +12,14 @@ import (
 	"github.com/tidegate/tidegate/internal/traffic"
 )
 
-// slow indexes the Deployments that may have a minReadySeconds. The API server leaves out one of 0.
-const slow = "minReadySeconds:"
-
-func init() { indexes[Deployments.Resource] = append(indexes[Deployments.Resource], slowKeys) }
-
-func slowKeys(object *stored) []string {
-	if bytes.Contains(object.text, []byte(`"minReadySeconds"`)) {
-		return []string{slow}
-	}
-	return nil
-}
-
-// WholeDeployments is shared, so that each is decoded only once.
-var WholeDeployments = Whole(Deployments)
-
-func (c *Cluster) slowDeployments(ctx context.Context, namespace string) ([]*appsv1.Deployment, error) {
-	deployments := Deployments.In(c, namespace)
-	if from := deployments.informer(); from.usable() {
-		return WholeDeployments.ofAll(from.among(slow), nil)
-	}
-	return deployments.List(ctx, "")
-}
-
 // Available returns a *NotReady while more of a Service's ready pods than are tolerated have yet to stay so for
 // their Deployment's minReadySeconds. A router's Role cannot list Deployments, and then ready has to be enough.
 func (c *Cluster) Available(ctx context.Context, ref model.Service, tolerance traffic.Tolerance) error {
-	service, err := Services.In(c, ref.Namespace).Cached(ctx, ref.Name)
+	service, err := wholeServices.named(ctx, c, ref.Namespace, ref.Name)
 	if err != nil || service == nil || len(service.Spec.Selector) == 0 {
 		return err
 	}
-	all, err := c.slowDeployments(ctx, ref.Namespace)
+	all, err := c.deploymentsWith(ctx, ref.Namespace, slow)
 	if apierrors.IsForbidden(err) {
 		return nil
 	}

@@ -9,9 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// SlicesOf returns a Service's EndpointSlices, as the informer last saw them.
+var wholeSlices = Whole(EndpointSlices)
+
+// SlicesOf returns a Service's EndpointSlices, as the informer last saw them. They are shared, so nobody may change one.
 func (c *Cluster) SlicesOf(ctx context.Context, namespace, service string) ([]*discoveryv1.EndpointSlice, error) {
-	return EndpointSlices.In(c, namespace).CachedList(ctx, labels.SelectorFromValidatedSet(labels.Set{discoveryv1.LabelServiceName: service}))
+	return wholeSlices.ofAll(EndpointSlices.In(c, namespace).find(ctx, labels.SelectorFromValidatedSet(labels.Set{discoveryv1.LabelServiceName: service})))
 }
 
 // WatchEndpoints makes a change of some Services' endpoints count as an edit. They take the place of those last given for the route.

@@ -31,10 +31,12 @@ type NotReady struct{ why string }
 
 func (e *NotReady) Error() string { return e.why }
 
+var wholeServices = Whole(Services)
+
 // ReadyPods returns the pods that a Service's port leads to, in a steady order, as the informers last saw them.
 // If there are none, the error is a *NotReady.
 func (c *Cluster) ReadyPods(ctx context.Context, ref model.Service) ([]Pod, error) {
-	service, err := Services.In(c, ref.Namespace).Cached(ctx, ref.Name)
+	service, err := wholeServices.named(ctx, c, ref.Namespace, ref.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,22 @@ func (v *View[V]) Cached(ctx context.Context, cluster *Cluster, namespace string
 	return v.ofAll(v.kind.In(cluster, namespace).find(ctx, labels.Everything()))
 }
 
+// named is Objects.Cached for the view of one object.
+func (v *View[V]) named(ctx context.Context, cluster *Cluster, namespace, name string) (_ *V, err error) {
+	objects := Kind[stored](v.kind).In(cluster, namespace)
+	from := objects.informer()
+	var object *stored
+	if from.usable() {
+		object = from.get(name)
+	} else {
+		object, err = objects.Get(ctx, name)
+	}
+	if object == nil || err != nil {
+		return nil, err
+	}
+	return v.of(object)
+}
+
 // Source is where a read is answered.
 type Source int
 

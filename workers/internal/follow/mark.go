@@ -70,7 +70,7 @@ func Edited(ctx context.Context, cluster *kube.Cluster, wants []model.Want) (dri
 			return nil, nil, nil, err
 		}
 		sets, errSets := replicaSets.In(cluster, namespace).CachedList(ctx, deployment.selector())
-		services, errServices := cachedServices(ctx, cluster, deployment, []template{deployment.Spec.Template})
+		services, errServices := ways.Search{NarrowedFor: name, Pods: []map[string]string{deployment.Spec.Template.Metadata.Labels}}.Cached(ctx, cluster, namespace)
 		return deployment, sets, services, errors.Join(errSets, errServices)
 	}
 	for _, want := range wants {

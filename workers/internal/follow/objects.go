@@ -18,6 +18,7 @@ import (
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/router"
+	"github.com/tidegate/tidegate/workers/internal/ways"
 )
 
 const (
@@ -147,7 +148,7 @@ func withHash(set map[string]string, hash string) map[string]string {
 
 // selects reports whether a Service, if it were not narrowed, would pick the pods of a template.
 func selects(service *corev1.Service, t template) bool {
-	selector := teamsSelector(service)
+	selector := ways.TeamsSelector(service)
 	return len(selector) > 0 && service.Spec.Type != corev1.ServiceTypeExternalName && labels.SelectorFromSet(selector).Matches(labels.Set(t.Metadata.Labels))
 }
 

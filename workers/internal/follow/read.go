@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/workers/internal/ways"
 )
 
 // The informers serve only the ordinary course of a rollout. Adoption, release, a Deployment that someone
@@ -106,17 +107,20 @@ func (p *pass) readServices(ctx context.Context) (err error) {
 		p.sawAllServices = err == nil
 		return err
 	}
-	var keys []string
+	search := ways.Search{NarrowedFor: p.order.Name}
 	for _, route := range p.order.Routes {
-		keys = append(keys, named+route.StableService, named+model.StandIn(route.StableService))
+		search.Names = append(search.Names, route.StableService, model.StandIn(route.StableService))
 		for _, canary := range p.order.Canaries {
-			keys = append(keys, named+model.Suffixed(route.StableService, canary.Hash))
+			search.Names = append(search.Names, model.Suffixed(route.StableService, canary.Hash))
 		}
 	}
 	for _, kept := range p.revisions {
-		keys = append(keys, owned+string(kept.UID))
+		search.Owners = append(search.Owners, kept.UID)
 	}
-	p.services, err = cachedServices(ctx, p.Cluster, p.deployment, p.templates(), keys...)
+	for _, t := range p.templates() {
+		search.Pods = append(search.Pods, t.Metadata.Labels)
+	}
+	p.services, err = search.Cached(ctx, p.Cluster, p.order.Namespace)
 	return err
 }
 

@@ -1,8 +1,6 @@
 package follow
 
 import (
-	"math/rand/v2"
-	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,35 +39,5 @@ func TestACacheThatLacksAnEarlierJobsWriteIsNotBelieved(t *testing.T) {
 	later := inRollout()
 	if later.sets[0].ResourceVersion = "100"; !later.reaches(left) {
 		t.Error("a cache with a later status is not believed")
-	}
-}
-
-func TestTheIndexFindsExactlyTheServicesThatSelectATemplate(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	someLabels := func(odds int) map[string]string {
-		set := map[string]string{}
-		for _, key := range []string{"app", "app.kubernetes.io/name", "app-x", "tier", hashKey} {
-			if random.IntN(4) < odds {
-				set[key] = []string{"a", "ab", ""}[random.IntN(3)]
-			}
-		}
-		return set
-	}
-	keys, all := map[*corev1.Service][]string{}, map[string]bool{}
-	for range 100 {
-		service := &corev1.Service{Spec: corev1.ServiceSpec{Selector: someLabels(2)}}
-		keys[service] = serviceKeys(service)
-		for _, key := range keys[service] {
-			all[key] = true
-		}
-	}
-	for range 200 {
-		pods := template{Metadata: metav1.ObjectMeta{Labels: someLabels(3)}}
-		wanted := selectorKeys(selecting, sortedPairs(pods.Metadata.Labels), func(key string) bool { return all[key] })
-		for service, has := range keys {
-			if found := slices.ContainsFunc(has, func(key string) bool { return slices.Contains(wanted, key) }); found != selects(service, pods) {
-				t.Fatalf("selector %v for labels %v: found is %v", service.Spec.Selector, pods.Metadata.Labels, found)
-			}
-		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/workers/internal/ways"
 )
 
 // Where a route's Service is itself what is steered, its driver takes the selector for as long as a canary has traffic. A stand-in
@@ -16,20 +17,13 @@ import (
 
 // steered reports whether a Service's selector is the router's. A sync that has widened it has ended that, until the router's repair.
 func steered(service *corev1.Service) bool {
-	return service.Annotations[kube.Shares] != "" && len(service.Spec.Selector) > len(teamsSelector(service))
-}
-
-// teamsSelector returns a Service's selector without the keys that Tidegate adds.
-func teamsSelector(service *corev1.Service) map[string]string {
-	selector := withHash(service.Spec.Selector, "")
-	delete(selector, kube.PodLabel+service.Name)
-	return selector
+	return service.Annotations[kube.Shares] != "" && len(service.Spec.Selector) > len(ways.TeamsSelector(service))
 }
 
 // keepStandIns gives each route's Service a stand-in with its selector and ports.
 func (p *pass) keepStandIns(ctx context.Context) error {
 	for _, route := range p.order.Routes {
-		if stable := p.service(route.StableService); p.Router.ByPods && stable != nil && len(teamsSelector(stable)) > 0 {
+		if stable := p.service(route.StableService); p.Router.ByPods && stable != nil && len(ways.TeamsSelector(stable)) > 0 {
 			if err := p.keepStandIn(ctx, stable); err != nil {
 				return err
 			}
@@ -40,7 +34,7 @@ func (p *pass) keepStandIns(ctx context.Context) error {
 
 func (p *pass) keepStandIn(ctx context.Context, stable *corev1.Service) error {
 	services, name := kube.Services.In(p.Cluster, p.order.Namespace), model.StandIn(stable.Name)
-	selector, ports := teamsSelector(stable), portsOf(stable)
+	selector, ports := ways.TeamsSelector(stable), portsOf(stable)
 	switch found := p.service(name); {
 	case found == nil:
 		fresh := &corev1.Service{
@@ -57,9 +51,9 @@ func (p *pass) keepStandIn(ctx context.Context, stable *corev1.Service) error {
 		return err
 	case !metav1.IsControlledBy(found, p.deployment):
 		return model.Faultf(model.Stop, model.ReasonForeignObject, "Service %s was not made by Tidegate for Deployment %s, which needs that name: delete or rename it", name, p.order.Name)
-	case !maps.Equal(teamsSelector(found), selector) || !model.SameJSON(found.Spec.Ports, ports):
+	case !maps.Equal(ways.TeamsSelector(found), selector) || !model.SameJSON(found.Spec.Ports, ports):
 		c := changeOf(found.ObjectMeta)
-		c.Spec.Ports, c.Spec.Selector = ports, kube.Replacing(teamsSelector(found), selector)
+		c.Spec.Ports, c.Spec.Selector = ports, kube.Replacing(ways.TeamsSelector(found), selector)
 		stored, err := services.Patch(ctx, name, encode(c))
 		if err == nil {
 			*found = *stored

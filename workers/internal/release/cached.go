@@ -20,10 +20,7 @@ import (
 // errUnsure ends a pass that the informers are not enough for.
 var errUnsure = errors.New("the informers may be behind")
 
-var (
-	wholePods        = kube.Whole(kube.Pods)
-	wholeAutoscalers = kube.Whole(autoscalers)
-)
+var wholeAutoscalers = kube.Whole(autoscalers)
 
 // firstSource starts the informers of a namespace, and returns them once all are running. The first release's Role allows none.
 func (d *Driver) firstSource(namespace string) kube.Source {

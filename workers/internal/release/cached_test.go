@@ -23,9 +23,20 @@ type watches struct {
 	next    http.RoundTripper
 	reads   atomic.Int64
 	stalled sync.Map
+	// While busy is set, each watch of pods ends at its next news, and the next gets no answer. Unanswered counts those.
+	busy       atomic.Bool
+	unanswered atomic.Int64
+}
+
+func (w *watches) turnsAway(r *http.Request) bool {
+	return w.busy.Load() && r.URL.Query().Has("watch") && path.Base(r.URL.Path) == "pods"
 }
 
 func (w *watches) RoundTrip(r *http.Request) (*http.Response, error) {
+	if w.turnsAway(r) {
+		w.unanswered.Add(1)
+		<-r.Context().Done()
+	}
 	response, err := w.next.RoundTrip(r)
 	switch {
 	case err == nil && r.URL.Query().Has("watch"):
@@ -47,6 +58,9 @@ func (b stallingBody) Read(into []byte) (int, error) {
 	if _, stalled := b.of.stalled.Load(path.Base(b.request.URL.Path)); stalled {
 		<-b.request.Context().Done()
 	}
+	if b.of.turnsAway(b.request) {
+		return 0, io.EOF
+	}
 	return n, err
 }
 
@@ -58,7 +72,7 @@ func watchedSite(t *testing.T) (*site, *watches) {
 	s.ready(s.routed("v1"), 1, 1)
 	testenv.Eventually(t, func() error {
 		before := w.reads.Load()
-		_, err := ways.Read(t.Context(), s.driver.cluster, s.namespace, kube.Cache)
+		_, err := ways.Read(t.Context(), s.driver.cluster, s.namespace, kube.Cache, ways.Search{})
 		if s.driver.firstSource(s.namespace) == kube.Live || w.reads.Load() != before {
 			return errUnsure
 		}
@@ -66,6 +80,16 @@ func watchedSite(t *testing.T) (*site, *watches) {
 	})
 	s.awaitWatches()
 	return s, w
+}
+
+func until(t *testing.T, holds func() bool) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		if !holds() {
+			return errUnsure
+		}
+		return nil
+	})
 }
 
 // elsewhere has another worker carry out an order.
@@ -81,6 +105,39 @@ func TestOneOrderInstallsAVersionAndSeesItsPodReady(t *testing.T) {
 	if report, err := s.send(s.routed("v2")); err != nil || report.Ready != 1 || len(s.cluster.Pods(s.namespace, "1")) != 2 {
 		t.Errorf("got %+v, %v", report, err)
 	}
+}
+
+func TestANewDeploymentIsMadeAtItsSize(t *testing.T) {
+	s, _ := watchedSite(t)
+	if report, err := s.send(s.sized(s.routed("v2"), 1, 1)); err != nil || !report.Grown {
+		t.Errorf("got %+v, %v", report, err)
+	}
+	s.expect("1", "Deployment", "shop-v2", "spec", "replicas")
+	s.expect("1", "Deployment", "shop-v2", "metadata", "generation")
+}
+
+func TestAWatchThatIsBeingResumedIsBelievedOnlyForAWhile(t *testing.T) {
+	s, w := watchedSite(t)
+	w.busy.Store(true)
+	s.elsewhere(s.routed("v2"))
+	until(t, func() bool { return w.unanswered.Load() > 0 })
+	if s.driver.firstSource(s.namespace) != kube.Cache {
+		t.Error("a busy API server is asked for lists")
+	}
+	until(t, func() bool { return s.driver.firstSource(s.namespace) == kube.Live })
+	s.ready(s.routed("v2"), 1, 1)
+}
+
+func TestTheWatchesShowWhatLeadsToAnOldVersionThatSomethingElseRuns(t *testing.T) {
+	s := newSite(t)
+	s.allow("ingresses")
+	s.apply(strings.Join([]string{
+		service("shop", "v: v1"), service("shop-v1", "v: v1"), service("admin", "role: admin"), ingress("admin", "admin.test", "/", "admin"),
+		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: old}, spec: {replicas: 0, selector: {matchLabels: {v: v1}}, " +
+			"template: {metadata: {labels: {v: v1, role: admin}}, spec: {containers: [{name: main, image: 'shop:v1'}]}}}}",
+	}, "\n---\n"))
+	until(t, func() bool { return s.driver.firstSource(s.namespace) == kube.Cache })
+	s.fails(s.routed("v2"), model.Stop, model.ReasonUnsafeRollout, "Ingress admin (admin.test/) leads to Service admin:80, which is not steered")
 }
 
 func TestAWatchThatIsBehindCountsNoPodThatAnotherWorkerHasEnded(t *testing.T) {

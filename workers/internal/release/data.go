@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/plan"
 	"github.com/tidegate/tidegate/workers/internal/ways"
@@ -38,7 +39,7 @@ func (p *pass) checkData(ctx context.Context, objects []object, running []*appsv
 		switch {
 		case err != nil:
 		case o.isDeployment():
-			err = checkAlone(o, running)
+			err = p.checkAlone(o, running)
 		case holdsData(o.ref, &unstructured.Unstructured{Object: whole}):
 			err = p.checkLasts(ctx, o, objects)
 		}
@@ -75,12 +76,15 @@ func (p *pass) checkLasts(ctx context.Context, o object, objects []object) error
 }
 
 // checkAlone takes the strategy Recreate at its word: that two versions must not have the volume at once.
-func checkAlone(o object, running []*appsv1.Deployment) error {
+func (p *pass) checkAlone(o object, running []*appsv1.Deployment) error {
 	fresh, err := decode[appsv1.Deployment](o)
 	if err != nil || fresh.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType {
 		return err
 	}
 	for _, claim := range writtenClaims(fresh.Spec.Template.Spec) {
+		if p.from == kube.Cache { // The informers were not asked for every Deployment.
+			return errUnsure
+		}
 		for _, other := range running {
 			if other.Name != o.Name && orOne(other.Spec.Replicas) > 0 && slices.Contains(writtenClaims(other.Spec.Template.Spec), claim) {
 				// Following the Deployment would run two at once as well.

@@ -32,7 +32,7 @@ type applied struct {
 	Rest              jsontext.Value `json:",inline"`
 }
 
-// install applies the workload with no replicas. Scaling it is the same step as on any later order, and saves that it is installed.
+// install applies the workload. Sizing it is the same step as on any later order, and saves that it is installed.
 func (p *pass) install(ctx context.Context) error {
 	if p.order.Source == nil {
 		return model.Faultf(model.Stop, model.ReasonWorkloadRefused, "release %s is not installed, and its rollout is no longer kept: roll the version out again", p.release)
@@ -66,6 +66,9 @@ func (p *pass) install(ctx context.Context) error {
 		return err
 	}
 	for _, w := range writes {
+		if err := p.presize(ctx, w); err != nil {
+			return err
+		}
 		applied, err := p.overwrite(ctx, p.own, w)
 		if err != nil {
 			return err
@@ -80,6 +83,16 @@ func (p *pass) install(ctx context.Context) error {
 	return nil
 }
 
+// presize gives a new Deployment the size that it would be scaled to next, unless an autoscaler has a say in that.
+func (p *pass) presize(ctx context.Context, w write) error {
+	if !w.isDeployment() || w.whole.GetUID() != "" || p.from != kube.Cache || p.anyAutoscaled(ctx) {
+		return nil
+	}
+	p.presized = true
+	first := situation{sizing: p.own.sizing, own: p.own.Replicas}.answer(p.order)
+	return unstructured.SetNestedField(w.whole.Object, int64(first.replicas), "spec", "replicas")
+}
+
 // prepare makes every check, the API server's own among them, and changes nothing.
 func (p *pass) prepare(ctx context.Context) (contents, []write, error) {
 	objects, err := p.render(ctx)
@@ -90,15 +103,15 @@ func (p *pass) prepare(ctx context.Context) (contents, []write, error) {
 	if err != nil {
 		return c, nil, err
 	}
-	running, err := kube.WholeDeployments.Read(ctx, p.cluster, p.order.Namespace, p.from)
+	around, err := p.lookAround(ctx, c, objects)
 	if err == nil {
-		err = p.checkNeighbours(ctx, c, running)
+		err = p.checkNeighbours(ctx, c, around.running)
 	}
 	if err == nil && p.mayRefuse() {
-		err = p.checkData(ctx, objects, running)
+		err = p.checkData(ctx, objects, around.running)
 	}
 	if err == nil {
-		c.Stable, err = p.checkWays(ctx, c, objects, running)
+		c.Stable, err = p.checkWays(c, objects, around)
 	}
 	if err != nil {
 		return c, nil, err

@@ -2,7 +2,6 @@ package release
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 
@@ -14,19 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/tidegate/tidegate/internal/kube"
-	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/router/kinds"
 	"github.com/tidegate/tidegate/workers/internal/ways"
 )
 
 // checkWays holds a release against all that leads to the app's pods, as that will be once the release is installed.
 // It returns the stable Services that are for moveStable to move.
-func (p *pass) checkWays(ctx context.Context, c contents, objects []object, running []*appsv1.Deployment) (stable []string, err error) {
-	a, err := p.arrival(ctx, c, running)
-	if err != nil {
-		return nil, err
-	}
+func (p *pass) checkWays(c contents, objects []object, around surroundings) (stable []string, err error) {
+	a := p.arrival(c, around)
 	for _, service := range a.Services {
 		if a.Moved(service) && !a.Router.RewritesStable {
 			stable = append(stable, service.Name)
@@ -38,7 +32,7 @@ func (p *pass) checkWays(ctx context.Context, c contents, objects []object, runn
 	for _, o := range objects {
 		switch {
 		case o.isDeployment():
-			err = checkPorts(a, o, running)
+			err = checkPorts(a, o, around.running)
 		case o.isService():
 			err = bringService(&a, o)
 		default:
@@ -51,18 +45,8 @@ func (p *pass) checkWays(ctx context.Context, c contents, objects []object, runn
 	return stable, a.Check()
 }
 
-func (p *pass) arrival(ctx context.Context, c contents, running []*appsv1.Deployment) (a ways.Arrival, err error) {
-	a = ways.Arrival{Version: p.order.Version, Router: kinds.Of(p.location), Routes: slices.Clone(p.order.Routes)}
-	for _, route := range p.order.Source.Routes {
-		a.Routes = append(a.Routes, model.Route{Name: route.Name, Anchor: route.Anchor, Backends: []model.Backend{{Version: a.Version, Endpoints: route.Endpoints}}})
-	}
-	if a.Ways, err = ways.Read(ctx, p.cluster, p.order.Namespace, p.from); err != nil {
-		return a, err
-	}
-	other, err := p.otherPods(ctx, c, running)
-	if err != nil {
-		return a, err
-	}
+func (p *pass) arrival(c contents, around surroundings) ways.Arrival {
+	a, other := ways.Arrival{Ways: around.Ways, Version: p.order.Version, Router: kinds.Of(p.location), Routes: p.routes()}, around.otherPods(c)
 	var installed, old []map[string]string
 	for _, release := range p.others {
 		if release.Installed && release.Location == p.location.Name {
@@ -93,26 +77,7 @@ func (p *pass) arrival(ctx context.Context, c contents, running []*appsv1.Deploy
 		// One that is a version's own must stay so, for a rollback to find it.
 		return a.IsStable(s.Name) && (a.Router.RewritesStable || isMovable(s) && !a.IsEndpoint(s.Name) && (a.Old(s) || a.New(s)))
 	}
-	return a, nil
-}
-
-// otherPods returns the labels of the namespace's pods, whatever runs them, and of those that its Deployments may start. The release's own are left out.
-func (p *pass) otherPods(ctx context.Context, c contents, running []*appsv1.Deployment) (all []map[string]string, err error) {
-	found, err := wholePods.Read(ctx, p.cluster, p.order.Namespace, p.from)
-	all = make([]map[string]string, 0, len(running)+len(found)+len(p.others))
-	for _, deployment := range running {
-		if deployment.Name == c.Deployment {
-			found = slices.DeleteFunc(found, func(pod *corev1.Pod) bool { return isOf(pod, deployment) })
-		} else if deployment.DeletionTimestamp == nil {
-			all = append(all, deployment.Spec.Template.Labels)
-		}
-	}
-	for _, pod := range found {
-		if pod.DeletionTimestamp == nil && kube.PodReady(pod) {
-			all = append(all, pod.Labels)
-		}
-	}
-	return all, err
+	return a
 }
 
 // bringService puts a Service of the workload among the namespace's.

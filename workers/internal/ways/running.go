@@ -33,7 +33,7 @@ func CheckWant(ctx context.Context, cluster *kube.Cluster, kind *router.Kind, wa
 
 // checkRunning goes by EndpointSlices, which a router's Role may read, and which list pods of any controller.
 func checkRunning(ctx context.Context, cluster *kube.Cluster, namespace string, a Arrival) (err error) {
-	if a.Ways, err = Read(ctx, cluster, namespace, kube.Live); err != nil {
+	if a.Ways, err = Read(ctx, cluster, namespace, kube.Live, Search{}); err != nil {
 		return err
 	}
 	found, err := ifAny(kube.EndpointSlices.In(cluster, namespace).List(ctx, ""))

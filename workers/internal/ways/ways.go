@@ -43,34 +43,37 @@ func Selects(service *corev1.Service, pods ...map[string]string) bool {
 	return len(selector) > 0 && slices.ContainsFunc(pods, func(pod map[string]string) bool { return selector.Matches(labels.Set(pod)) })
 }
 
-// Ways are those of one namespace. The Services themselves are shared, so nobody may change one.
+// Ways are those of one namespace. Services that can bear on nothing may be left out.
 type Ways struct {
 	Namespace string
 	Services  []*corev1.Service
 	Paths     []Path
 }
 
-var (
-	wholeServices = kube.Whole(kube.Services)
-	routeViews    = func() (views []*kube.View[[]Path]) {
-		for _, t := range routeTypes() {
-			views = append(views, kube.NewView(kube.Kind[json.RawMessage]{Name: t.Kind, Resource: kube.ResourceOf(t.Type)}, func(text []byte) (*[]Path, error) {
-				var object metav1.PartialObjectMetadata
-				if err := json.Unmarshal(text, &object); err != nil {
-					return nil, err
-				}
-				paths, err := PathsOf(schema.GroupKind{Group: t.Group, Kind: t.Kind}, object.Namespace, text)
-				return &paths, err
-			}))
-		}
-		return views
-	}()
-)
+var routeViews = func() (views []*kube.View[[]Path]) {
+	for _, t := range routeTypes() {
+		views = append(views, kube.NewView(kube.Kind[json.RawMessage]{Name: t.Kind, Resource: kube.ResourceOf(t.Type)}, func(text []byte) (*[]Path, error) {
+			var object metav1.PartialObjectMetadata
+			if err := json.Unmarshal(text, &object); err != nil {
+				return nil, err
+			}
+			paths, err := PathsOf(schema.GroupKind{Group: t.Group, Kind: t.Kind}, object.Namespace, text)
+			return &paths, err
+		}))
+	}
+	return views
+}()
 
 // Read returns a namespace's ways in. It leaves out a kind that the cluster lacks, or that a Role of the first release may not list.
-func Read(ctx context.Context, cluster *kube.Cluster, namespace string, from kube.Source) (w Ways, err error) {
+// From the informers, it takes only the Services that a search picks.
+func Read(ctx context.Context, cluster *kube.Cluster, namespace string, from kube.Source, search Search) (w Ways, err error) {
 	w.Namespace = namespace
-	if w.Services, err = ifAny(wholeServices.Read(ctx, cluster, namespace, from)); err != nil {
+	if from == kube.Cache {
+		w.Services, err = ifAny(search.Cached(ctx, cluster, namespace))
+	} else {
+		w.Services, err = ifAny(kube.Services.In(cluster, namespace).List(ctx, ""))
+	}
+	if err != nil {
 		return w, err
 	}
 	for _, view := range routeViews {
