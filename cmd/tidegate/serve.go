@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -85,9 +84,6 @@ func (s *serverFlags) run(cmd *cobra.Command, started func(*node.Node)) error {
 	level, err := zerolog.ParseLevel(s.logLevel)
 	if err != nil || level == zerolog.NoLevel {
 		return fmt.Errorf("--log-level %q is unknown: use debug, info, warn or error", s.logLevel)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200) // Little of the heap lives long, so memory buys CPU cheaply.
 	}
 	log := serverLog().Level(level)
 	running, err := node.Start(cmd.Context(), s.options, log)
