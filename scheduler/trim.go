@@ -9,8 +9,7 @@ import (
 )
 
 const (
-	// The cursor is looked at more often while it moves, so that a burst of requests seldom waits for room.
-	idleTrimPause = 50 * time.Millisecond
+	// The cursor is looked at this often while it moves, so that a burst of requests seldom waits for room.
 	busyTrimPause = 10 * time.Millisecond
 	// restingTrim is the time between trims while it does not.
 	restingTrim = time.Second
@@ -24,7 +23,7 @@ func makeRoom(ctx context.Context, config Config) {
 	var trimmed time.Time
 	failing := false
 	for pause := time.Duration(0); sleep.For(ctx, pause); {
-		pause = idleTrimPause
+		pause = min(pause+busyTrimPause, heartbeat)
 		cursor, err := config.Store.Cursor(ctx)
 		if err != nil || !config.Broker.Connected() { // The campaign logs both.
 			pause = heartbeat
