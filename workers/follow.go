@@ -27,7 +27,7 @@ func (w *worker) follow(ctx context.Context, a model.Assignment) (*model.FollowR
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*kube.Timeout)
 	defer cancel()
-	site := follow.Site{Cluster: cluster, App: app, Follower: "app " + app + " in location " + at.Name, Router: kinds.Of(at)}
+	site := follow.Site{Cluster: cluster, App: app, Follower: "app " + app + " in location " + at.Name, Router: kinds.Of(at), Urgent: a.Job.Lane == model.LaneRollback}
 	site.Port = func(ctx context.Context, route model.Route) (int, error) {
 		return w.clients.Routers(at).StablePort(ctx, at, route)
 	}

@@ -27,9 +27,11 @@ import (
 const (
 	// maxConflicts is how often one attempt reads and writes again. Each change of status is a conflict too.
 	maxConflicts = 8
-	// cachedConflicts of those are left to the informers, each of which gets cacheLag to catch up.
+	// cachedConflicts of those are left to the informers.
 	cachedConflicts = 3
-	cacheLag        = 50 * time.Millisecond
+	// An informer that may be behind gets shortLag to catch up. One that certainly is gets longLag, since
+	// that is a sign of a busy API server, which more requests would only make busier.
+	shortLag, longLag = 50 * time.Millisecond, 4 * time.Second
 	// quickStart is how long a job waits for pods that it has just asked for. Slower ones are left to the next, so that they hold no slot.
 	quickStart = 500 * time.Millisecond
 )
@@ -41,6 +43,8 @@ type Site struct {
 	// Follower names the app and its location.
 	Follower string
 	Router   *router.Kind
+	// Urgent means that the order takes traffic back, or answers an edit.
+	Urgent bool
 	// Port returns the port of its stable Service that a route leads to.
 	Port func(context.Context, model.Route) (int, error)
 }
@@ -89,7 +93,7 @@ func (s Site) CarryOut(ctx context.Context, order model.FollowOrder) (model.Foll
 		switch raced := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err); {
 		case raced && conflicts < maxConflicts:
 			if conflicts++; j.cached {
-				alarm.Wait(ctx, cacheLag)
+				alarm.Wait(ctx, j.lag(true))
 				j.cached = conflicts <= cachedConflicts
 			}
 		case err != nil:

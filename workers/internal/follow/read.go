@@ -33,14 +33,23 @@ func (j *job) begin(ctx context.Context, order model.FollowOrder, alarm *kube.Al
 	}
 	deployments.In(j.Cluster, order.Namespace).Wake(alarm, order.Name)
 	replicaSets.In(j.Cluster, order.Namespace).WakeFor(alarm, p.deployment.selector())
+	revisions.In(j.Cluster, order.Namespace).WakeFor(alarm, p.keptSelector())
 	for _, service := range p.services {
 		kube.Services.In(j.Cluster, order.Namespace).Wake(alarm, service.Name)
 	}
-	for deadline := time.Now().Add(cacheLag); err == nil && j.cached && !p.reaches(order.Left); {
-		j.cached = alarm.Wait(ctx, time.Until(deadline))
+	for began := time.Now(); err == nil && j.cached && !p.reaches(order.Left); {
+		j.cached = alarm.Wait(ctx, j.lag(p.trails(order.Left))-time.Since(began))
 		p, err = j.read(ctx, order)
 	}
 	return p, err
+}
+
+// lag is how long the job waits for the informers, which may be known to be behind.
+func (j *job) lag(behind bool) time.Duration {
+	if behind && !j.Urgent {
+		return longLag
+	}
+	return shortLag
 }
 
 // watched reports whether the informers have all that a mark stands for. It starts them, if need be.
@@ -71,7 +80,7 @@ func (p *pass) readDeployment(ctx context.Context) (err error) {
 	if p.deployment, err = get(ctx, p.order.Name); err != nil || p.deployment == nil {
 		return err
 	}
-	if p.revisions, err = list(ctx, p, revisions, labels.SelectorFromValidatedSet(labels.Set{keptKey: string(p.deployment.UID)})); err != nil {
+	if p.revisions, err = list(ctx, p, revisions, p.keptSelector()); err != nil {
 		return err
 	}
 	p.sets, err = list(ctx, p, replicaSets, p.deployment.selector())
@@ -93,6 +102,10 @@ func (p *pass) readDeployment(ctx context.Context) (err error) {
 	return err
 }
 
+func (p *pass) keptSelector() labels.Selector {
+	return labels.SelectorFromValidatedSet(labels.Set{keptKey: string(p.deployment.UID)})
+}
+
 func list[T any](ctx context.Context, p *pass, kind kube.Kind[T], selector labels.Selector) ([]*T, error) {
 	if p.cached {
 		return kind.In(p.Cluster, p.order.Namespace).CachedList(ctx, selector)
@@ -100,18 +113,45 @@ func list[T any](ctx context.Context, p *pass, kind kube.Kind[T], selector label
 	return kind.In(p.Cluster, p.order.Namespace).List(ctx, selector.String())
 }
 
-// readServices finds at least those that a pass may look at.
+// readServices finds at least those that a pass may look at. It lists the namespace only if no later job could put right what the informer hides.
 func (p *pass) readServices(ctx context.Context) (err error) {
-	if !p.cached {
-		p.services, err = kube.Services.In(p.Cluster, p.order.Namespace).List(ctx, "")
+	services := kube.Services.In(p.Cluster, p.order.Namespace)
+	if p.deployment == nil || p.order.Release || !services.Watched() {
+		p.services, err = services.List(ctx, "")
 		p.sawAllServices = err == nil
 		return err
 	}
+	search := p.search()
+	if p.services, err = search.Cached(ctx, p.Cluster, p.order.Namespace); err != nil || p.cached {
+		return err
+	}
+	names := search.Names
+	for _, service := range p.services {
+		names = append(names, service.Name)
+	}
+	slices.Sort(names)
+	p.services = nil
+	for _, name := range slices.Compact(names) {
+		service, err := services.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		if service != nil {
+			p.services = append(p.services, service)
+		}
+	}
+	return nil
+}
+
+func (p *pass) search() ways.Search {
 	search := ways.Search{NarrowedFor: p.order.Name}
 	for _, route := range p.order.Routes {
 		search.Names = append(search.Names, route.StableService, model.StandIn(route.StableService))
 		for _, canary := range p.order.Canaries {
 			search.Names = append(search.Names, model.Suffixed(route.StableService, canary.Hash))
+		}
+		for _, kept := range p.revisions {
+			search.Names = append(search.Names, model.Suffixed(route.StableService, kept.Data.Metadata.Labels[hashKey]))
 		}
 	}
 	for _, kept := range p.revisions {
@@ -120,8 +160,7 @@ func (p *pass) readServices(ctx context.Context) (err error) {
 	for _, t := range p.templates() {
 		search.Pods = append(search.Pods, t.Metadata.Labels)
 	}
-	p.services, err = search.Cached(ctx, p.Cluster, p.order.Namespace)
-	return err
+	return search
 }
 
 // revisionsLeft covers all that Tidegate has made or changed, and all that has pods.
@@ -151,8 +190,20 @@ func (p *pass) revisionsLeft() model.Revisions {
 
 // reaches reports whether the reading has the objects that an earlier job left, none of them older, and no others.
 func (p *pass) reaches(left model.Revisions) bool {
-	return maps.EqualFunc(p.revisionsLeft(), left, func(have, least string) bool {
-		order, err := resourceversion.CompareResourceVersion(have, least)
-		return err == nil && order >= 0
-	})
+	return maps.EqualFunc(p.revisionsLeft(), left, atLeast)
+}
+
+// trails reports whether the reading has an older state of one of those objects. One that it lacks may just have been deleted.
+func (p *pass) trails(left model.Revisions) bool {
+	for uid, have := range p.revisionsLeft() {
+		if least, known := left[uid]; known && !atLeast(have, least) {
+			return true
+		}
+	}
+	return false
+}
+
+func atLeast(have, least string) bool {
+	order, err := resourceversion.CompareResourceVersion(have, least)
+	return err == nil && order >= 0
 }

@@ -35,6 +35,9 @@ func TestACacheThatLacksAnEarlierJobsWriteIsNotBelieved(t *testing.T) {
 		if lag(p); p.reaches(left) {
 			t.Errorf("a cache with %s is believed", name)
 		}
+		if older := name == "an older Deployment" || name == "a Service on the old front"; p.trails(left) != older {
+			t.Errorf("a cache with %s is waited for: %v", name, !older)
+		}
 	}
 	later := inRollout()
 	if later.sets[0].ResourceVersion = "100"; !later.reaches(left) {
