@@ -30,11 +30,11 @@ release:
 	@scripts/release.sh
 
 # Benchmarks want an idle machine. BENCH picks some by name, and each figure is the median of RUNS runs.
-BENCH ?= Speed|Fleet|Growth|Ingress|Workers|Neighbours
+BENCH ?= Manifests|Follow|Probes|Locations|Status|Speed|Fleet|Growth|Ingress|Workers|Neighbours
 RUNS ?= 3
 bench:
 	@scripts/install.sh scripts/test-programs.txt
-	go test ./integration -run '^$$' -bench '$(BENCH)' -benchtime $(RUNS)x -timeout 2h
+	go test ./integration -run '^$$' -bench '$(BENCH)' -benchtime $(RUNS)x -timeout 4h
 
 soak:
 	@$(MAKE) --no-print-directory bench BENCH=Soak RUNS=1
