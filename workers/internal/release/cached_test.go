@@ -107,15 +107,6 @@ func TestOneOrderInstallsAVersionAndSeesItsPodReady(t *testing.T) {
 	}
 }
 
-func TestANewDeploymentIsMadeAtItsSize(t *testing.T) {
-	s, _ := watchedSite(t)
-	if report, err := s.send(s.sized(s.routed("v2"), 1, 1)); err != nil || !report.Grown {
-		t.Errorf("got %+v, %v", report, err)
-	}
-	s.expect("1", "Deployment", "shop-v2", "spec", "replicas")
-	s.expect("1", "Deployment", "shop-v2", "metadata", "generation")
-}
-
 func TestAWatchThatIsBeingResumedIsBelievedOnlyForAWhile(t *testing.T) {
 	s, w := watchedSite(t)
 	w.busy.Store(true)

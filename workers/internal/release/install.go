@@ -32,7 +32,8 @@ type applied struct {
 	Rest              jsontext.Value `json:",inline"`
 }
 
-// install applies the workload. Sizing it is the same step as on any later order, and saves that it is installed.
+// install applies the workload with no replicas, since an apply is no compare-and-set: one that came after a removal would
+// start pods that no inventory lists. Scaling it is the same step as on any later order, and saves that it is installed.
 func (p *pass) install(ctx context.Context) error {
 	if p.order.Source == nil {
 		return model.Faultf(model.Stop, model.ReasonWorkloadRefused, "release %s is not installed, and its rollout is no longer kept: roll the version out again", p.release)
@@ -66,9 +67,6 @@ func (p *pass) install(ctx context.Context) error {
 		return err
 	}
 	for _, w := range writes {
-		if err := p.presize(ctx, w); err != nil {
-			return err
-		}
 		applied, err := p.overwrite(ctx, p.own, w)
 		if err != nil {
 			return err
@@ -81,16 +79,6 @@ func (p *pass) install(ctx context.Context) error {
 		p.own.Installed, p.own.Latest = true, p.order.Generation
 	}
 	return nil
-}
-
-// presize gives a new Deployment the size that it would be scaled to next, unless an autoscaler has a say in that.
-func (p *pass) presize(ctx context.Context, w write) error {
-	if !w.isDeployment() || w.whole.GetUID() != "" || p.from != kube.Cache || p.anyAutoscaled(ctx) {
-		return nil
-	}
-	p.presized = true
-	first := situation{sizing: p.own.sizing, own: p.own.Replicas}.answer(p.order)
-	return unstructured.SetNestedField(w.whole.Object, int64(first.replicas), "spec", "replicas")
 }
 
 // prepare makes every check, the API server's own among them, and changes nothing.

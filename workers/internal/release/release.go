@@ -78,8 +78,6 @@ type pass struct {
 	// own is nil while the release has no inventory. The others are those of the app's other versions.
 	own    *inventory
 	others []*inventory
-	// presized means that the pass has made the Deployment with its replicas.
-	presized bool
 }
 
 func (d *Driver) newPass(app string, order model.WorkloadOrder, from kube.Source) *pass {

@@ -38,16 +38,12 @@ func (p *pass) scale(ctx context.Context, deployment *appsv1.Deployment) (model.
 	if err := p.resize(ctx, deployment, own, next); err != nil {
 		return model.WorkloadReport{}, err
 	}
-	had := found.present
-	if p.presized {
-		had = 0
-	}
 	// Pods past the smaller of the two sizes are about to end, or were.
-	report, err := p.readiness(ctx, deployment, min(had, next.replicas), p.from)
-	if err == nil && next.replicas > had {
+	report, err := p.readiness(ctx, deployment, min(found.present, next.replicas), p.from)
+	if err == nil && next.replicas > found.present {
 		report = p.awaitPods(ctx, deployment, next.replicas, report)
 	}
-	report.Total, report.Grown = next.total, next.replicas > had
+	report.Total, report.Grown = next.total, next.replicas > found.present
 	if report.Reason == "" && report.Ready < p.order.Replicas && outside != nil && !next.Steady {
 		report.Reason = fmt.Sprintf("HorizontalPodAutoscaler %s is not the workload's, and may shrink it: delete it for the rollout", outside.Name)
 	}
