@@ -54,9 +54,9 @@ type job struct {
 	Site
 	// cached means that they read from the informers, which have been found to hold all that earlier jobs wrote.
 	cached bool
-	// narrowing is the job's last write of a Service, and sawAllServices that a reading of them was no older than the job.
-	narrowing      *metav1.ObjectMeta
-	sawAllServices bool
+	// narrowing is the job's last write of a Service, and caughtUp means that their informer has shown it.
+	narrowing *metav1.ObjectMeta
+	caughtUp  bool
 }
 
 // pass is one reading of the cluster, kept up to date with its own writes.
@@ -71,6 +71,8 @@ type pass struct {
 	sets      []*controller
 	revisions []*revision
 	services  []*corev1.Service
+	// listed means that those are all of the namespace's, from the API server.
+	listed bool
 	// stopping holds the ReplicaSets with pods that have yet to end.
 	stopping map[types.UID]bool
 }

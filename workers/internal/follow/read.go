@@ -34,8 +34,11 @@ func (j *job) begin(ctx context.Context, order model.FollowOrder, alarm *kube.Al
 	deployments.In(j.Cluster, order.Namespace).Wake(alarm, order.Name)
 	replicaSets.In(j.Cluster, order.Namespace).WakeFor(alarm, p.deployment.selector())
 	revisions.In(j.Cluster, order.Namespace).WakeFor(alarm, p.keptSelector())
-	for _, service := range p.services {
-		kube.Services.In(j.Cluster, order.Namespace).Wake(alarm, service.Name)
+	for _, name := range p.serviceNames() {
+		kube.Services.In(j.Cluster, order.Namespace).Wake(alarm, name)
+	}
+	if !p.reaches(order.Left) { // It may have come before the alarms were set.
+		p, err = j.read(ctx, order)
 	}
 	for began := time.Now(); err == nil && j.cached && !p.reaches(order.Left); {
 		j.cached = alarm.Wait(ctx, j.lag(p.trails(order.Left))-time.Since(began))
@@ -113,25 +116,19 @@ func list[T any](ctx context.Context, p *pass, kind kube.Kind[T], selector label
 	return kind.In(p.Cluster, p.order.Namespace).List(ctx, selector.String())
 }
 
-// readServices finds at least those that a pass may look at. It lists the namespace only if no later job could put right what the informer hides.
+// readServices finds at least those that a pass may look at. A list of the namespace is dear, so even a pass
+// that asks the API server takes their names from the informer, unless one that it hides could come to harm.
 func (p *pass) readServices(ctx context.Context) (err error) {
 	services := kube.Services.In(p.Cluster, p.order.Namespace)
-	if p.deployment == nil || p.order.Release || !services.Watched() {
-		p.services, err = services.List(ctx, "")
-		p.sawAllServices = err == nil
+	if p.deployment == nil || p.order.Release || !services.Watched() || !p.cached && p.stopsPods() {
+		return p.listServices(ctx)
+	}
+	if p.services, err = p.search().Cached(ctx, p.Cluster, p.order.Namespace); err != nil || p.cached {
 		return err
 	}
-	search := p.search()
-	if p.services, err = search.Cached(ctx, p.Cluster, p.order.Namespace); err != nil || p.cached {
-		return err
-	}
-	names := search.Names
-	for _, service := range p.services {
-		names = append(names, service.Name)
-	}
-	slices.Sort(names)
+	names := p.serviceNames()
 	p.services = nil
-	for _, name := range slices.Compact(names) {
+	for _, name := range names {
 		service, err := services.Get(ctx, name)
 		if err != nil {
 			return err
@@ -140,7 +137,22 @@ func (p *pass) readServices(ctx context.Context) (err error) {
 			p.services = append(p.services, service)
 		}
 	}
+	if p.lacks(p.order.Left) {
+		return p.listServices(ctx)
+	}
 	return nil
+}
+
+func (p *pass) listServices(ctx context.Context) (err error) {
+	p.services, err = kube.Services.In(p.Cluster, p.order.Namespace).List(ctx, "")
+	p.listed = err == nil
+	return err
+}
+
+// stopsPods reports whether the order has no use for some that run. A Service may still be narrowed to them.
+func (p *pass) stopsPods() bool {
+	serving := p.order.Serving.Hash
+	return serving != "" && slices.ContainsFunc(p.sets, func(set *controller) bool { return set.active() && set.hash() != serving && !p.ordered(set.hash()) })
 }
 
 func (p *pass) search() ways.Search {
@@ -161,6 +173,16 @@ func (p *pass) search() ways.Search {
 		search.Pods = append(search.Pods, t.Metadata.Labels)
 	}
 	return search
+}
+
+// serviceNames returns those of the Services that have been read, and of those that the order may bring about.
+func (p *pass) serviceNames() []string {
+	names := p.search().Names
+	for _, service := range p.services {
+		names = append(names, service.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // revisionsLeft covers all that Tidegate has made or changed, and all that has pods.
@@ -201,6 +223,12 @@ func (p *pass) trails(left model.Revisions) bool {
 		}
 	}
 	return false
+}
+
+// lacks reports whether one of them is not in the reading.
+func (p *pass) lacks(left model.Revisions) bool {
+	have := p.revisionsLeft()
+	return slices.ContainsFunc(slices.Collect(maps.Keys(left)), func(uid string) bool { return have[uid] == "" })
 }
 
 func atLeast(have, least string) bool {

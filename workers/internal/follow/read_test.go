@@ -38,6 +38,9 @@ func TestACacheThatLacksAnEarlierJobsWriteIsNotBelieved(t *testing.T) {
 		if older := name == "an older Deployment" || name == "a Service on the old front"; p.trails(left) != older {
 			t.Errorf("a cache with %s is waited for: %v", name, !older)
 		}
+		if missing := name == "no canary yet" || name == "a Service not yet narrow"; p.lacks(left) != missing {
+			t.Errorf("a reading with %s is taken to lack an object: %v", name, !missing)
+		}
 	}
 	later := inRollout()
 	if later.sets[0].ResourceVersion = "100"; !later.reaches(left) {

@@ -42,13 +42,14 @@ func (p *pass) rivals() []*controller {
 // Once that shows the job's own write, it holds all that came before.
 func (p *pass) narrowAll(ctx context.Context) (err error) {
 	starts := func(canary model.Canary) bool { return p.set(canary.Hash) == nil || !p.set(canary.Hash).active() }
-	if err := p.narrow(ctx); err != nil || p.sawAllServices || !slices.ContainsFunc(p.order.Canaries, starts) {
+	if err := p.narrow(ctx); err != nil || p.listed || p.caughtUp || !slices.ContainsFunc(p.order.Canaries, starts) {
 		return err
 	}
-	if services := kube.Services.In(p.Cluster, p.order.Namespace); p.narrowing != nil && services.CatchUp(ctx, *p.narrowing) {
-		p.sawAllServices, err = true, p.readServices(ctx)
+	hurried := p.Urgent && !p.cached // The informers have been slow already.
+	if p.narrowing != nil && !hurried && kube.Services.In(p.Cluster, p.order.Namespace).CatchUp(ctx, *p.narrowing) {
+		p.caughtUp, err = true, p.readServices(ctx)
 	} else {
-		p.services, err = services.List(ctx, "")
+		err = p.listServices(ctx)
 	}
 	if err != nil {
 		return err
