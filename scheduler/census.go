@@ -70,7 +70,7 @@ func (t *term) takeCensus(ctx context.Context, now time.Time) error {
 			continue
 		}
 		w := c.queues[queue]
-		c.queues[queue] = waiting{depth: w.depth + 1, oldest: max(w.oldest, now.Sub(time.UnixMilli(ticket.Attempt)))}
+		c.queues[queue] = waiting{depth: w.depth + 1, oldest: max(w.oldest, now.Sub(ticket.IssuedAt()))}
 	}
 	c.turns = c.takingTurns(last.turns, monitoring)
 	t.metrics.census.Store(c)

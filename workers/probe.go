@@ -21,6 +21,7 @@ func (w *worker) network(location rollout.Location, connections outbound.Account
 }
 
 func (w *worker) probe(ctx context.Context, a model.Assignment, connections outbound.Account) (result model.Result, err error) {
+	began := time.Now()
 	network, err := w.network(a.Location, connections)
 	if err != nil {
 		return result, err
@@ -33,7 +34,8 @@ func (w *worker) probe(ctx context.Context, a model.Assignment, connections outb
 	}
 	wayBack := make(chan map[string]model.Headcount, 1)
 	go func() { wayBack <- countWayBack(ctx, network, a.Job.Probe.WayBack) }()
-	result.Checks = probes.Watch(ctx, network, *a.Job.Probe)
+	result.Checks = probes.Watch(ctx, network, a.Job.Probe.After(a.ClaimedAt.Sub(a.Job.Ticket.IssuedAt())))
+	result.ChecksAt = a.ClaimedAt.Add(time.Since(began)).Truncate(time.Millisecond)
 	result.WayBack, result.Impostor = <-wayBack, findImpostor(ctx, network, a.Job.Probe.Identify)
 	if len(a.Job.Probe.Identify) > 0 { // A look that was cut short has not shown that the host runs the version.
 		return result, ctx.Err()

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -68,6 +69,9 @@ type Ticket struct {
 	Kind     Kind
 	Attempt  int64
 }
+
+// IssuedAt is when the attempt was issued by Redis's clock, or a little after.
+func (t Ticket) IssuedAt() time.Time { return time.UnixMilli(t.Attempt) }
 
 func (t Ticket) String() string {
 	return t.App + "/" + t.Location + "/" + string(t.Kind) + "/" + strconv.FormatInt(t.Attempt, 10)
@@ -140,6 +144,21 @@ type Result struct {
 	WayBack map[string]Headcount `json:"wayBack,omitempty"`
 	// Impostor answers ProbeOrder.Identify, if an endpoint runs another version.
 	Impostor string `json:"impostor,omitempty"`
+	// ChecksAt is when the Checks were reported, by Redis's clock. The first release's workers do not say.
+	ChecksAt time.Time `json:"checksAt,omitzero"`
+}
+
+// AsOf returns the result as if it had been reported at a later time, so that its wait for the leader puts off no measurement.
+func (r Result) AsOf(now time.Time) Result {
+	if r.ChecksAt.IsZero() || !now.After(r.ChecksAt) {
+		return r
+	}
+	r.Checks = slices.Clone(r.Checks)
+	for i := range r.Checks {
+		r.Checks[i].DueIn = max(0, r.Checks[i].DueIn-now.Sub(r.ChecksAt))
+	}
+	r.ChecksAt = now
+	return r
 }
 
 // ClaimTTL is how long a worker may be silent before its job is taken to be lost.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/traffic"
@@ -8,7 +9,7 @@ import (
 )
 
 // ProbeOrder asks a worker to watch one version in one location. Its times are
-// relative to the start of the job, so that a worker's clock decides nothing.
+// relative to the job's issue, so that a worker's clock decides nothing.
 type ProbeOrder struct {
 	Version string `json:"version"`
 	// Window is how long new measurements may begin. With 0, only those due at once are taken.
@@ -27,6 +28,15 @@ type ProbeOrder struct {
 	// Identify asks a host that is about to serve which version it runs.
 	Identify []CountOrder `json:"identify,omitempty"`
 	Checks   []CheckOrder `json:"checks"`
+}
+
+// After returns the order for a job that starts some time after its issue, so that the wait puts off no measurement.
+func (o ProbeOrder) After(waited time.Duration) ProbeOrder {
+	o.Checks = slices.Clone(o.Checks)
+	for i := range o.Checks {
+		o.Checks[i].DueIn = max(0, o.Checks[i].DueIn-max(0, waited))
+	}
+	return o
 }
 
 // CountOrder asks how many of a version's endpoints on a route are ready.

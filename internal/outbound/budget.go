@@ -11,6 +11,8 @@ import (
 const (
 	// shareOf is the part of a Budget that one app may hold: a quarter.
 	shareOf = 4
+	// unpaced is how many an app may hold whatever the pace: a small app's checks in its few locations fall due together.
+	unpaced = 4
 	// burst is how many connections may be given ahead of the pace.
 	burst = 64
 	// crowd is how many goroutines may wait for a processor before the pace stops, for a breath at a time.
@@ -26,7 +28,7 @@ const (
 // as many as it takes, so that a few large ones cannot shut out all the smaller.
 type Budget struct {
 	size int
-	// gap is the time that each connection adds before an app that holds some gets more.
+	// gap is the time that each connection adds before an app that holds a few gets more.
 	gap     time.Duration
 	crowded func() bool
 
@@ -58,7 +60,7 @@ type waiter struct {
 // NewBudget returns a Budget of so many connections.
 func NewBudget(size int) *Budget { return &Budget{size: size, free: size, apps: map[string]*holder{}} }
 
-// Pace limits how fast apps that hold some connections get more, all together, and gives them none while the process is short
+// Pace limits how fast apps that hold more than a few connections get more, all together, and gives them none while the process is short
 // of processor time. An app whose hosts answer at once then has little in flight for a take-back's goroutines to wait behind.
 func (b *Budget) Pace(perSecond int) {
 	b.gap, b.crowded = time.Second/time.Duration(perSecond), runQueueIsLong
@@ -142,7 +144,7 @@ func (b *Budget) change(app string, edit func(*holder)) {
 func (b *Budget) serve() {
 	for h := b.next(); h != nil; h = b.next() {
 		w := h.waiters[0]
-		if h.held > 0 && !b.keepPace(w.need) {
+		if h.held > 0 && h.held+w.need > unpaced && !b.keepPace(w.need) {
 			return
 		}
 		if first := slices.IndexFunc(b.queue, func(h *holder) bool { return h.held == 0 }); first >= 0 {

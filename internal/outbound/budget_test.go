@@ -114,12 +114,12 @@ func TestSmallNeedsDoNotStarveALargeOne(t *testing.T) {
 	})
 }
 
-func TestThePaceHoldsUpOnlyAnAppThatHasConnections(t *testing.T) {
+func TestThePaceHoldsUpOnlyAnAppThatHasMoreThanAFewConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, began := NewBudget(4096), time.Now()
 		b.Pace(1000)
 		b.crowded = func() bool { return time.Since(began) > time.Second }
-		for range 1 + burst + 500 {
+		for range unpaced + burst + 500 {
 			testenv.Must(b.Account("big").Take(t.Context(), 1))
 		}
 		if took := time.Since(began); took != 499*time.Millisecond {
@@ -131,6 +131,11 @@ func TestThePaceHoldsUpOnlyAnAppThatHasConnections(t *testing.T) {
 		time.Sleep(time.Minute)
 		if takeNow(b, "big", 1) != nil || takeNow(b, "blog", 100) == nil {
 			t.Error("in a process that is short of time, the wrong app waits")
+		}
+		for held := range unpaced + 1 {
+			if waits := takeNow(b, "small", 1) == nil; waits != (held == unpaced) {
+				t.Errorf("with %d held, waiting is %v", held, waits)
+			}
 		}
 	})
 }

@@ -124,7 +124,7 @@ func takeResults(m *machine.Machine, sites *scope, inputs Inputs) error {
 		if slices.ContainsFunc(result.Checks, func(check model.CheckReport) bool { return check.Evidence.Verdict == rollout.VerdictFail }) {
 			affectAll()
 		}
-		m.TakeResult(site, result, affectAll)
+		m.TakeResult(site, result.AsOf(m.Now), affectAll)
 		// What a router has confirmed counts, whatever the next result brings.
 		if err := sites.steer(m.App, slices.DeleteFunc(affected, func(site *model.Site) bool { return !sites.due(site) })); err != nil {
 			return err

@@ -165,6 +165,6 @@ func (r *Round) driftResult(result model.Result) {
 	}
 	for _, drift := range result.Drifts {
 		inputs := r.inputsOf(drift.App)
-		inputs.Drifts = append(inputs.Drifts, decide.Drift{Location: location, After: time.UnixMilli(result.Ticket.Attempt), Drift: drift})
+		inputs.Drifts = append(inputs.Drifts, decide.Drift{Location: location, After: result.Ticket.IssuedAt(), Drift: drift})
 	}
 }

@@ -54,6 +54,11 @@ func (o *oracle) fleetEvent(event rollout.Event, r *run) {
 		}
 	case rollout.EventRolloutRollingBack:
 		r.turned, r.ended, r.completed, books.tookBack = now, 0, false, now
+	case rollout.EventRolloutBlocked:
+		// A take-back that is refused from its start is first told of in this way.
+		if data.Reason == "OlderVersionNotReady" && r.turned == 0 && !r.restores {
+			r.turned, r.ended, r.completed, books.tookBack = now, 0, false, now
+		}
 	case rollout.EventRolloutRolledBack, rollout.EventRolloutSuperseded, rollout.EventRolloutKilled:
 		r.ended, r.completed, books.tookBack = now, false, now
 	}

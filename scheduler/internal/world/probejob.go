@@ -25,7 +25,8 @@ type probeJob struct {
 }
 
 func newProbeJob(a *attempt) *probeJob {
-	return &probeJob{attempt: a, order: a.Job.Probe, began: a.Now(), progress: judge.NewProgress(*a.Job.Probe)}
+	order := a.Job.Probe.After(a.Now().Sub(a.ticket.IssuedAt()))
+	return &probeJob{attempt: a, order: &order, began: a.Now(), progress: judge.NewProgress(order)}
 }
 
 func (j *probeJob) elapsed() time.Duration { return j.Now().Sub(j.began) }
@@ -67,7 +68,7 @@ func (j *probeJob) measureDue() {
 }
 
 func (j *probeJob) conclude() {
-	result := model.Result{Checks: j.progress.Reports(j.elapsed()), WayBack: map[string]model.Headcount{}}
+	result := model.Result{Checks: j.progress.Reports(j.elapsed()), ChecksAt: j.Now(), WayBack: map[string]model.Headcount{}}
 	for _, route := range j.order.WayBack {
 		if count, known := j.headcount(route.Endpoints, route.Questions).WayBack(); known {
 			result.WayBack[route.Route] = count
