@@ -13,7 +13,11 @@ func readBody(body io.Reader, text string, hold bool) (whole []byte, contains bo
 		whole, err = io.ReadAll(body)
 		return whole, bytes.Contains(whole, []byte(text)), err
 	}
-	s := &search{text: []byte(text), found: text == ""}
+	if text == "" {
+		_, err = io.Copy(io.Discard, body)
+		return nil, true, err
+	}
+	s := &search{text: []byte(text)}
 	_, err = io.CopyBuffer(s, body, make([]byte, 2<<10))
 	return nil, s.found, err
 }

@@ -16,6 +16,9 @@ import (
 // maxHeaderBytes is far more than proxies pass on. The default is 10 MiB for each connection.
 const maxHeaderBytes = 256 << 10
 
+// freshBuffer holds most checks' requests and answers. Larger ones take more calls.
+const freshBuffer = 1 << 10
+
 // HTTPOptions shape an HTTP client.
 type HTTPOptions struct {
 	TLS *rollout.TLS
@@ -42,6 +45,8 @@ func (d Dialer) HTTP(options HTTPOptions) (*retryablehttp.Client, error) {
 		MaxResponseHeaderBytes: maxHeaderBytes,
 	}
 	if options.Fresh {
+		// Thousands of checks a second would otherwise spend much of their time on buffers and on TCP's keep-alives.
+		transport.ReadBufferSize, transport.WriteBufferSize, transport.DialContext = freshBuffer, freshBuffer, d.brief().DialContext
 		return Over(transport), nil
 	}
 	return Over(keepAlive(transport)), nil
