@@ -32,10 +32,16 @@ type Routers struct {
 }
 
 type opened struct {
-	settings rollout.Router
-	reach    model.Reach
+	settings settings
 	cluster  *kube.Cluster
 	driver   router.Driver
+}
+
+// settings are the parts of a Location that its driver, and what that may reach, depend on.
+type settings struct {
+	router    rollout.Router
+	allow     *rollout.Allow
+	workloads *rollout.Workloads
 }
 
 // New returns Routers that connect through the dialer, or through the clusters for a router in one.
@@ -120,20 +126,20 @@ func (r *Routers) open(location rollout.Location) (router.Driver, error) {
 			return nil, err
 		}
 	}
-	reach := allow.Reach(location)
+	now := settings{location.Router, location.Allow, location.Workloads}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old, known := r.opened[location.Name]
-	if known && old.cluster == cluster && reflect.DeepEqual(old.settings, location.Router) && reflect.DeepEqual(old.reach, reach) {
+	if known && old.cluster == cluster && reflect.DeepEqual(old.settings, now) {
 		return old.driver, nil
 	}
-	fresh, err := newDriver(r.dialer.Within(reach), cluster, location)
+	fresh, err := newDriver(r.dialer.Within(allow.Reach(location)), cluster, location)
 	if err != nil {
 		return nil, err
 	}
 	if known {
 		old.driver.Close()
 	}
-	r.opened[location.Name] = opened{settings: location.Router, reach: reach, cluster: cluster, driver: fresh}
+	r.opened[location.Name] = opened{settings: now, cluster: cluster, driver: fresh}
 	return fresh, nil
 }

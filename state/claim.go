@@ -34,9 +34,9 @@ func (s *Store) Claim(ctx context.Context, ticket model.Ticket, lane model.Lane)
 	now, err := strconv.ParseInt(reply[3], 10, 64)
 	a := model.Assignment{ClaimedAt: time.UnixMilli(now).UTC(), LocationsMark: reply[4]}
 	err = errors.Join(err,
-		json.Unmarshal([]byte(reply[0]), &a.Job),
-		json.Unmarshal([]byte(reply[1]), &a.Location),
-		json.Unmarshal([]byte(reply[2]), &a.Want))
+		unmarshal([]byte(reply[0]), &a.Job),
+		unmarshal([]byte(reply[1]), &a.Location),
+		unmarshal([]byte(reply[2]), &a.Want))
 	if err == nil && a.Job.Packed != nil {
 		err = s.unpack(ctx, &a)
 	}
@@ -128,5 +128,5 @@ func (s *Store) runLock(ctx context.Context, script *redis.Script, ticket model.
 		return nil, err
 	}
 	var want model.Want
-	return &want, json.Unmarshal([]byte(stored), &want)
+	return &want, unmarshal([]byte(stored), &want)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -138,9 +139,9 @@ func (w *writes) flatten() (keys []string, args []any) {
 }
 
 func encode[T any](w *writes, value T) string {
-	encoded, err := json.Marshal(value)
-	w.err = errors.Join(w.err, err)
-	return string(encoded)
+	var encoded strings.Builder // Marshal's bytes would have to be copied once more.
+	w.err = errors.Join(w.err, json.NewEncoder(&encoded).Encode(value))
+	return strings.TrimSuffix(encoded.String(), "\n")
 }
 
 // put stores a hash field, or deletes it if the value is nil.

@@ -3,7 +3,6 @@ package state
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -158,7 +157,7 @@ func (t *Term) Postpone(ctx context.Context, results []model.Result, until time.
 // decodeResult gives an unreadable result no ticket, so that it is dropped and holds up no other.
 func decodeResult(stored string) model.Result {
 	var result model.Result
-	if json.Unmarshal([]byte(stored), &result) == nil {
+	if unmarshal([]byte(stored), &result) == nil {
 		return result
 	}
 	var lost model.Ticket
@@ -183,7 +182,7 @@ func (t *Term) Snapshot(ctx context.Context) (model.Snapshot, error) {
 	snapshot.Jobs, jobsErr = decodeAll[model.Job](jobs.Val())
 	snapshot.Outbox, outboxErr = t.store.OwedEvents(ctx)
 	if cursor, stored := meta.Val()["cursor"]; stored {
-		cursorErr = json.Unmarshal([]byte(cursor), &snapshot.Cursor)
+		cursorErr = unmarshal([]byte(cursor), &snapshot.Cursor)
 	}
 	return snapshot, errors.Join(jobsErr, outboxErr, cursorErr)
 }
@@ -226,7 +225,7 @@ func (t *Term) Answers(ctx context.Context, requests []model.RequestKey) (map[mo
 	for i, value := range values {
 		if stored, found := value.(string); found {
 			var answer rollout.Answer
-			if err := json.Unmarshal([]byte(stored), &answer); err != nil {
+			if err := unmarshal([]byte(stored), &answer); err != nil {
 				return nil, err
 			}
 			answers[requests[i]] = answer

@@ -11,11 +11,15 @@ import (
 	"strings"
 	"time"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/rollout"
 )
+
+// unmarshal reads what encoding/json does, in about half the time. It is for what every job and decision reads.
+func unmarshal[T any](text []byte, into *T) error { return jsonv1.Unmarshal(text, into) }
 
 // AppNames lists the apps, sorted.
 func (s *Store) AppNames(ctx context.Context) ([]string, error) {
@@ -95,7 +99,7 @@ func decodeApp(name string, fields map[string]string, decode fieldDecoder) (*mod
 			var header struct {
 				Format int `json:"format"`
 			}
-			if json.Unmarshal([]byte(fields[fieldHeader]), &header) == nil && header.Format > model.Format {
+			if unmarshal([]byte(fields[fieldHeader]), &header) == nil && header.Format > model.Format {
 				return nil, checkFormat(header.Format)
 			}
 			return nil, fmt.Errorf("field %s of the record of %s is unreadable: %w", field, name, err)
@@ -110,7 +114,7 @@ func decodeApp(name string, fields map[string]string, decode fieldDecoder) (*mod
 func decodeField(app *model.App, field string, value []byte) error {
 	if location, found := strings.CutPrefix(field, fieldSite); found {
 		app.Sites[location] = &model.Site{}
-		return json.Unmarshal(value, app.Sites[location])
+		return unmarshal(value, app.Sites[location])
 	}
 	if number, found := strings.CutPrefix(field, fieldSpec); found {
 		return decodeNumbered(app.Specs, number, value)
@@ -123,11 +127,11 @@ func decodeField(app *model.App, field string, value []byte) error {
 	}
 	switch field {
 	case fieldDeclared:
-		return json.Unmarshal(value, &app.Declared)
+		return unmarshal(value, &app.Declared)
 	case fieldHistory:
-		return json.Unmarshal(value, &app.History)
+		return unmarshal(value, &app.History)
 	case fieldHeader:
-		return json.Unmarshal(value, &app.Header)
+		return unmarshal(value, &app.Header)
 	}
 	return nil // A later release may add fields within the same format.
 }
@@ -138,13 +142,13 @@ func decodeNumbered[T any](into map[int]*T, text string, value []byte) error {
 		return err
 	}
 	into[number] = new(T)
-	return json.Unmarshal(value, into[number])
+	return unmarshal(value, into[number])
 }
 
 func decodeAll[T any](stored []string) ([]T, error) {
 	values := make([]T, len(stored))
 	for i, text := range stored {
-		if err := json.Unmarshal([]byte(text), &values[i]); err != nil {
+		if err := unmarshal([]byte(text), &values[i]); err != nil {
 			return nil, fmt.Errorf("a stored %T is unreadable: %w", values[i], err)
 		}
 	}

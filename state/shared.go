@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"sync"
@@ -55,7 +54,7 @@ func (s *Store) readShared(ctx context.Context, app string, packed *model.Packed
 		return nil, fmt.Errorf("they have the digest %.12s, and the job was issued for %.12s", digest, packed.Digest)
 	}
 	var shared model.Shared
-	return &shared, json.Unmarshal(stored, &shared)
+	return &shared, unmarshal(stored, &shared)
 }
 
 // share stores the parts that a change's jobs need. Each goes when its spec does.

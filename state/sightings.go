@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -64,7 +63,7 @@ func (s *Store) Surveys(ctx context.Context) (map[string]model.Survey, time.Time
 	surveys := make(map[string]model.Survey, len(stored.Val()))
 	for location, text := range stored.Val() {
 		var survey model.Survey
-		if err := json.Unmarshal([]byte(text), &survey); err != nil {
+		if err := unmarshal([]byte(text), &survey); err != nil {
 			return nil, time.Time{}, fmt.Errorf("the last drift check of %s is unreadable: %w", location, err)
 		}
 		surveys[location] = survey
@@ -94,7 +93,7 @@ func (s *Store) Sightings(ctx context.Context, records []model.Loaded) (map[mode
 		for i, value := range reply.Val() {
 			var routes []model.RouteState
 			// One that is unreadable is as good as none, and the next check replaces it.
-			if text, found := value.(string); found && json.Unmarshal([]byte(text), &routes) == nil {
+			if text, found := value.(string); found && unmarshal([]byte(text), &routes) == nil {
 				sightings[model.SiteKey{App: apps[location][i], Location: location}] = routes
 			}
 		}

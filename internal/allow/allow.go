@@ -52,18 +52,22 @@ func adminAddresses(at rollout.Location) (addresses, routers []string) {
 	if admin := kinds.Of(at).Admin; admin != nil {
 		addresses, routerHook = admin(at.Router)
 	}
-	for _, address := range slices.Concat(addresses, addressesOf(routerHook)) {
+	hooked := addressesOf(routerHook)
+	for _, address := range slices.Concat(addresses, hooked) {
 		if u := (url.URL{Host: address}); u.Port() != "" { // A socket's path has none.
 			routers = append(routers, u.Hostname())
 		}
 	}
-	for _, hook := range []*rollout.Webhook{routerHook, cmp.Or(at.Workloads, &rollout.Workloads{}).Webhook} {
-		if hook != nil && hook.TokenEnv+hook.TokenFile == "" {
-			addresses = append(addresses, addressesOf(hook)...)
-		}
+	if isOpen(routerHook) {
+		addresses = append(addresses, hooked...)
+	}
+	if at.Workloads != nil && isOpen(at.Workloads.Webhook) {
+		addresses = append(addresses, addressesOf(at.Workloads.Webhook)...)
 	}
 	return addresses, routers
 }
+
+func isOpen(hook *rollout.Webhook) bool { return hook != nil && hook.TokenEnv+hook.TokenFile == "" }
 
 func addressesOf(hook *rollout.Webhook) (addresses []string) {
 	if hook == nil {

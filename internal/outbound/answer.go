@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/tidegate/tidegate/internal/model"
 )
 
@@ -78,10 +80,10 @@ func (a Answer) Redact(text string) string {
 	return text
 }
 
-// Decode reads an answer's body as JSON.
+// Decode reads an answer's body as encoding/json would, in about half the time: a router's listing may have thousands of routes.
 func Decode[T any](a Answer) (*T, error) {
 	var value T
-	if err := json.Unmarshal(a.body, &value); err != nil {
+	if err := jsonv1.Unmarshal(a.body, &value); err != nil {
 		return nil, a.Unexpected(fmt.Sprintf("something other than the protocol's JSON (%s)", a.Show(err.Error())))
 	}
 	return &value, nil

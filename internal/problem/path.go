@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -23,6 +24,9 @@ var (
 // HasDotSegment reports whether some server could find a . or .. segment in a URL's path.
 // Each proxy on the way may take off a layer of escapes.
 func HasDotSegment(path string) bool {
+	if !strings.ContainsFunc(path, func(r rune) bool { return r == '.' || r == '%' || r > unicode.MaxASCII }) {
+		return false
+	}
 	for range maxDecodings {
 		if dotSegment.MatchString(path) {
 			return true

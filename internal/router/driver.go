@@ -87,5 +87,7 @@ func Behind(routerGeneration int64, format string, args ...any) error {
 
 // Distinct returns the texts of some lists, sorted and without repeats.
 func Distinct(lists ...[]string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
 }

@@ -4,6 +4,7 @@ package remote
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -25,20 +26,20 @@ func Peer(name string) outbound.Peer {
 // It returns the error of the lowest index, preferring one that may pass to one that
 // stops the job, so that what can still be written is tried again.
 func Each(n, limit int, do func(i int) error) error {
-	if n == 1 {
-		return do(0)
-	}
 	errs := make([]error, n)
-	slots := make(chan struct{}, limit)
-	var group sync.WaitGroup
-	for i := range n {
-		slots <- struct{}{}
-		group.Go(func() {
-			defer func() { <-slots }()
+	var taken atomic.Int64
+	// Most calls cost less than growing a new goroutine's stack does, so each goroutine makes many.
+	work := func() {
+		for i := int(taken.Add(1)) - 1; i < n; i = int(taken.Add(1)) - 1 {
 			errs[i] = do(i)
-		})
+		}
 	}
-	group.Wait()
+	var helpers sync.WaitGroup
+	for range min(n, limit) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
 	var chosen error
 	for _, err := range errs {
 		if err != nil && (chosen == nil || stops(chosen) && !stops(err)) {
