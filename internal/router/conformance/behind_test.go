@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -14,40 +13,17 @@ import (
 	"github.com/tidegate/tidegate/routing"
 )
 
-// heldWatches can keep from a worker all that its watches bring.
-type heldWatches struct {
-	next http.RoundTripper
-	held atomic.Bool
-}
-
-func (h *heldWatches) RoundTrip(r *http.Request) (*http.Response, error) {
-	response, err := h.next.RoundTrip(r)
-	if err == nil && r.URL.Query().Has("watch") {
-		response.Body = heldBody{response.Body, &h.held, r.Context().Done()}
-	}
-	return response, err
-}
-
-type heldBody struct {
-	io.ReadCloser
-	held  *atomic.Bool
-	ended <-chan struct{}
-}
-
-func (b heldBody) Read(into []byte) (int, error) {
-	n, err := b.ReadCloser.Read(into)
-	if b.held.Load() {
-		<-b.ended
-	}
-	return n, err
-}
-
 func TestALateJobBringsNoCanaryIngressBackWhileItsWatchesAreBehind(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, ingressNginx)
 	c := testenv.Must(r.clusters.Open(r.location))
-	watches := &heldWatches{next: c.HTTP.Transport}
-	c.HTTP.Transport = watches
+	var held atomic.Bool
+	c.HTTP.Transport = testenv.Watches{Next: c.HTTP.Transport, Pass: func(watch *http.Request) error {
+		if held.Load() {
+			<-watch.Context().Done()
+		}
+		return nil
+	}}
 	v1, v2 := r.serveFromStable(), r.start("v2")
 	ingresses := kube.Ingresses.In(c, r.namespace)
 	r.soon(func() error {
@@ -58,7 +34,7 @@ func TestALateJobBringsNoCanaryIngressBackWhileItsWatchesAreBehind(t *testing.T)
 	})
 	late := r.followed(at(80, v1), at(20, v2))
 	r.apply(late)
-	watches.held.Store(true)
+	held.Store(true)
 
 	clusters, behind := kube.New(outbound.Dialer{}, func(string) {}), r.routers
 	defer clusters.Close()

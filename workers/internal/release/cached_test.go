@@ -37,31 +37,20 @@ func (w *watches) RoundTrip(r *http.Request) (*http.Response, error) {
 		w.unanswered.Add(1)
 		<-r.Context().Done()
 	}
-	response, err := w.next.RoundTrip(r)
-	switch {
-	case err == nil && r.URL.Query().Has("watch"):
-		response.Body = stallingBody{response.Body, w, r}
-	case r.Method == http.MethodGet:
+	if r.Method == http.MethodGet && !r.URL.Query().Has("watch") {
 		w.reads.Add(1)
 	}
-	return response, err
+	return testenv.Watches{Next: w.next, Pass: w.pass}.RoundTrip(r)
 }
 
-type stallingBody struct {
-	io.ReadCloser
-	of      *watches
-	request *http.Request
-}
-
-func (b stallingBody) Read(into []byte) (int, error) {
-	n, err := b.ReadCloser.Read(into)
-	if _, stalled := b.of.stalled.Load(path.Base(b.request.URL.Path)); stalled {
-		<-b.request.Context().Done()
+func (w *watches) pass(r *http.Request) error {
+	if _, stalled := w.stalled.Load(path.Base(r.URL.Path)); stalled {
+		<-r.Context().Done()
 	}
-	if b.of.turnsAway(b.request) {
-		return 0, io.EOF
+	if w.turnsAway(r) {
+		return io.EOF
 	}
-	return n, err
+	return nil
 }
 
 // watchedSite has v1 running, and all of its informers.
