@@ -90,7 +90,8 @@ func measureManifests(b *testing.B, f figures, who, name string, n int) {
 	r.measure(f, name, apps, func(app string) { rollOut(app, "v1", "v2") })
 
 	var times []float64
-	for _, app := range apps[:9] {
+	for _, app := range apps[:15] {
+		time.Sleep(rested) // Or the last rollout's tail would share the machine with this one.
 		began := time.Now()
 		rollOut(app, "v2", "v3")
 		times = append(times, millis(r.await("weighted", app+"-v3").Sub(began)))

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,6 +20,9 @@ import (
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/workers/internal/ways"
 )
+
+// trialsAtOnce bounds one installation's dry runs.
+const trialsAtOnce = 4
 
 // write is an object that is ready to be applied.
 type write struct {
@@ -105,17 +109,24 @@ func (p *pass) prepare(ctx context.Context) (contents, []write, error) {
 		return c, nil, err
 	}
 	slices.SortStableFunc(objects, func(a, b object) int { return cmp.Compare(turn(a.ref), turn(b.ref)) })
-	var writes []write
-	for _, o := range objects {
-		whole, err := p.try(ctx, c, o)
-		if err != nil {
-			return c, nil, err
-		}
-		if whole != nil {
-			writes = append(writes, write{o.ref, whole})
-		}
+	writes, err := p.tryAll(ctx, c, objects)
+	return c, writes, err
+}
+
+// tryAll returns the writes that some objects need, or the first one's error. Dry runs change nothing, so they need no order.
+func (p *pass) tryAll(ctx context.Context, c contents, objects []object) ([]write, error) {
+	writes, errs := make([]write, len(objects)), make([]error, len(objects))
+	var trials errgroup.Group
+	trials.SetLimit(trialsAtOnce)
+	for i, o := range objects {
+		trials.Go(func() error {
+			writes[i].ref = o.ref
+			writes[i].whole, errs[i] = p.try(ctx, c, o)
+			return nil
+		})
 	}
-	return c, writes, nil
+	_ = trials.Wait() // Each keeps its own error.
+	return slices.DeleteFunc(writes, func(w write) bool { return w.whole == nil }), cmp.Or(errs...)
 }
 
 // try returns what toApply does, once that has passed a dry run.
