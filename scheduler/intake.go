@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/sleep"
 	"github.com/tidegate/tidegate/scheduler/internal/intake"
 	"github.com/tidegate/tidegate/scheduler/internal/leader"
 )
+
+// fullPause is how often a backlog that is full is looked at for room.
+const fullPause = 5 * time.Millisecond
 
 // reception reads and parses requests in goroutines of its own, so that no document delays the leader.
 type reception struct {
@@ -60,7 +64,7 @@ func (r *reception) read(ctx context.Context, cursor model.Cursor) {
 	add := func(message model.Incoming) bool {
 		for locked(r, r.backlog.Full) {
 			r.change(r.backlog.ReachedEnd, r.ready, r.others) // What is known of is all that a new leader can wait for.
-			if !sleep.For(ctx, leader.BusyGap) {
+			if !sleep.For(ctx, fullPause) {
 				return false
 			}
 		}

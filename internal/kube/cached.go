@@ -17,14 +17,18 @@ const patience = Timeout / 2
 // is good enough for a compare-and-set, but not for concluding that no write is needed.
 // While the informer is starting or broken, or the Role allows no watch, it asks the API server.
 func (o Objects[T]) Cached(ctx context.Context, name string) (*T, error) {
-	from := o.informer()
-	if !from.usable() {
-		return o.Get(ctx, name)
+	object, err := o.named(ctx, name)
+	if object == nil || err != nil {
+		return nil, err
 	}
-	if object := from.get(name); object != nil {
-		return decode[T](object.text)
+	return decode[T](object.text)
+}
+
+func (o Objects[T]) named(ctx context.Context, name string) (*stored, error) {
+	if from := o.informer(); from.usable() {
+		return from.get(name), nil
 	}
-	return nil, nil
+	return Kind[stored](o.kind).In(o.cluster, o.namespace).Get(ctx, name)
 }
 
 // CachedList is Cached for the objects that a selector picks, in the order of their names.

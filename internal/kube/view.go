@@ -39,15 +39,8 @@ func (v *View[V]) Cached(ctx context.Context, cluster *Cluster, namespace string
 }
 
 // named is Objects.Cached for the view of one object.
-func (v *View[V]) named(ctx context.Context, cluster *Cluster, namespace, name string) (_ *V, err error) {
-	objects := Kind[stored](v.kind).In(cluster, namespace)
-	from := objects.informer()
-	var object *stored
-	if from.usable() {
-		object = from.get(name)
-	} else {
-		object, err = objects.Get(ctx, name)
-	}
+func (v *View[V]) named(ctx context.Context, cluster *Cluster, namespace, name string) (*V, error) {
+	object, err := v.kind.In(cluster, namespace).named(ctx, name)
 	if object == nil || err != nil {
 		return nil, err
 	}

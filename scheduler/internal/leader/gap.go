@@ -3,8 +3,8 @@ package leader
 import "time"
 
 const (
-	// BusyGap lets apps that move at the same time share commits and workers' round trips.
-	BusyGap = 5 * time.Millisecond
+	// busyGap lets apps that move at the same time share commits and workers' round trips.
+	busyGap = 5 * time.Millisecond
 	// A decision looks at each of an app's sites, which takes about a fifth of gapPerSite. So the results
 	// of an app with many are left to gather, or its CPU would grow with the square of their number.
 	gapPerSite = 20 * time.Microsecond
@@ -19,10 +19,10 @@ func (r *Round) gapAfter(apps int) (gap time.Duration) {
 		}
 	}
 	switch {
-	case gap > BusyGap:
+	case gap > busyGap:
 		return min(gap, maxGap)
 	case apps > 1:
-		return BusyGap
+		return busyGap
 	}
 	return 0
 }

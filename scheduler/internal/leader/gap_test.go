@@ -16,11 +16,11 @@ func TestTheGapFollowsTheSitesThatWereLookedAtForNothing(t *testing.T) {
 		want                 time.Duration
 	}{
 		"one small app":               {apps: 1, sites: 30, changed: 1},
-		"many small apps":             {apps: 1000, sites: 1, changed: 1, want: BusyGap},
+		"many small apps":             {apps: 1000, sites: 1, changed: 1, want: busyGap},
 		"a large app":                 {apps: 1, sites: 1000, changed: 100, want: 18 * time.Millisecond},
 		"a large app that all moves":  {apps: 1, sites: 1000, changed: 1000},
 		"many large apps":             {apps: 50, sites: 1000, changed: 1, want: maxGap},
-		"large apps ahead of another": {apps: 2, sites: 1000, changed: 1, waiting: true, want: BusyGap},
+		"large apps ahead of another": {apps: 2, sites: 1000, changed: 1, waiting: true, want: busyGap},
 	} {
 		r, app := &Round{Leader: New(Config{}, model.Snapshot{})}, model.NewApp("shop")
 		for i := range c.sites {

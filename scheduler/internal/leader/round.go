@@ -83,7 +83,7 @@ func (l *Leader) Decide(poll model.Poll, answered map[model.RequestKey]rollout.A
 	r.inputsOwed = r.caughtUp && r.last != wentOn && (r.inputsOwed || r.budget.spent())
 	if !r.caughtUp || r.last != wentOn {
 		if r.last == endedForTakeBack || r.last == endedForRequest {
-			r.Gap = BusyGap // A rollback gets a head start.
+			r.Gap = busyGap // A rollback gets a head start.
 		}
 		r.decideWatches(nil)
 		return r, nil

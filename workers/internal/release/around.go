@@ -95,12 +95,7 @@ func selectorsOf(c contents, objects []object, services []*corev1.Service) (sele
 			selectors = append(selectors, labels.SelectorFromValidatedSet(service.Spec.Selector))
 		}
 	}
-	for _, s := range c.Selectors {
-		if picks, err := labels.Parse(s.Picks); err == nil { // One that is not valid picks nothing.
-			selectors = append(selectors, picks)
-		}
-	}
-	return selectors, nil
+	return append(selectors, c.parsedSelectors()...), nil
 }
 
 func (p *pass) addPicked(ctx context.Context, to *surroundings, selector labels.Selector) error {

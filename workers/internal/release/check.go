@@ -137,15 +137,24 @@ func (c contents) isSingle(r ref) bool {
 	return r.isAutoscaler() && r.Name == c.Autoscaler || slices.ContainsFunc(c.Selectors, func(s selector) bool { return s.Of.is(r) })
 }
 
-// picking returns a function that finds the object whose selector picks pods with some labels.
-func (c contents) picking() func(podLabels map[string]string) (ref, bool) {
+// parsedSelectors has one for each of the Selectors.
+func (c contents) parsedSelectors() []labels.Selector {
 	parsed := make([]labels.Selector, len(c.Selectors))
 	for i, s := range c.Selectors {
-		parsed[i], _ = labels.Parse(s.Picks) // One that is not valid picks nothing.
+		var invalid error
+		if parsed[i], invalid = labels.Parse(s.Picks); invalid != nil {
+			parsed[i] = labels.Nothing()
+		}
 	}
+	return parsed
+}
+
+// picking returns a function that finds the object whose selector picks pods with some labels.
+func (c contents) picking() func(podLabels map[string]string) (ref, bool) {
+	parsed := c.parsedSelectors()
 	return func(podLabels map[string]string) (ref, bool) {
 		for i, picks := range parsed {
-			if picks != nil && picks.Matches(labels.Set(podLabels)) {
+			if picks.Matches(labels.Set(podLabels)) {
 				return c.Selectors[i].Of, true
 			}
 		}
