@@ -116,13 +116,20 @@ func (p *pass) prepare(ctx context.Context) (contents, []write, error) {
 // tryAll returns the writes that some objects need, or the first one's error. Dry runs change nothing, so they need no order.
 func (p *pass) tryAll(ctx context.Context, c contents, objects []object) ([]write, error) {
 	writes, errs := make([]write, len(objects)), make([]error, len(objects))
-	var trials errgroup.Group
+	// Those that have begun go on, since the end of one could hide why an earlier one fails.
+	trials, sound := errgroup.WithContext(context.WithoutCancel(ctx))
 	trials.SetLimit(trialsAtOnce)
-	for i, o := range objects {
-		trials.Go(func() error {
-			writes[i].ref = o.ref
-			writes[i].whole, errs[i] = p.try(ctx, c, o)
-			return nil
+	for i := 0; i < len(objects) && sound.Err() == nil; i++ {
+		trials.Go(func() (err error) {
+			defer func() {
+				if cause := recover(); cause != nil { // The job's own guard does not reach this goroutine.
+					err = model.Faultf(model.Retry, model.ReasonWorkerError, "trying %s crashed: %v", objects[i], cause)
+				}
+				errs[i] = err
+			}()
+			writes[i].ref = objects[i].ref
+			writes[i].whole, err = p.try(ctx, c, objects[i])
+			return err
 		})
 	}
 	_ = trials.Wait() // Each keeps its own error.

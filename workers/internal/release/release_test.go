@@ -1,10 +1,12 @@
 package release
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -173,4 +175,40 @@ func TestTheReasonIsThePodsOwn(t *testing.T) {
 	quotas := s.cluster.Objects(s.namespace, "v1", "ResourceQuota")
 	testenv.Must(quotas.Patch(t.Context(), "small", types.MergePatchType, toJSON("status: {hard: {pods: 1}, used: {pods: 1}}"), metav1.PatchOptions{}, "status"))
 	s.await(s.helm("v2", ""), model.WorkloadReport{Total: 1, Reason: "exceeded quota: small"})
+}
+
+// failedTrials fails each dry run in some way, and counts them.
+type failedTrials struct {
+	next  http.RoundTripper
+	fail  func() error
+	count atomic.Int64
+}
+
+func (f *failedTrials) RoundTrip(r *http.Request) (*http.Response, error) {
+	if !r.URL.Query().Has("dryRun") {
+		return f.next.RoundTrip(r)
+	}
+	f.count.Add(1)
+	return nil, f.fail()
+}
+
+func TestADryRunThatFailsEndsTheOthersAndNotTheWorker(t *testing.T) {
+	for name, fail := range map[string]func() error{"no answer": func() error { return os.ErrDeadlineExceeded }, "a panic": func() error { panic("a bug") }} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			trials := &failedTrials{next: s.next, fail: fail}
+			s.next = trials
+			var many []string
+			for i := range 40 {
+				many = append(many, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: part-%d}}", i))
+			}
+			if _, err := s.send(s.routed("v1", many...)); err == nil || model.AsFault(err).Class != model.Retry {
+				t.Errorf("got %v", err)
+			}
+			// One more may have been waiting for its turn, and a pass on the informers tries each twice.
+			if made := trials.count.Load(); made == 0 || made > 2*(trialsAtOnce+1) {
+				t.Errorf("there were %d dry runs", made)
+			}
+		})
+	}
 }
