@@ -98,6 +98,9 @@ func TestHTTPAnswersAreJudged(t *testing.T) {
 			http.Redirect(w, r, "/", http.StatusFound)
 		case "/long":
 			_, _ = w.Write(make([]byte, maxBody))
+		case "/trailer":
+			_ = http.NewResponseController(w).Flush()
+			w.Header().Set(http.TrailerPrefix+"Server-Timing", strings.Repeat("x", 3000))
 		case "/cut":
 			w.Header().Set("Content-Length", "9999")
 		}
@@ -116,6 +119,7 @@ func TestHTTPAnswersAreJudged(t *testing.T) {
 		{rollout.HTTPCheck{Path: "/moved"}, "status 302"},
 		{rollout.HTTPCheck{Body: "fine", Header: headers{"X-None": "1"}}, `the body does not contain "fine"`},
 		{rollout.HTTPCheck{Path: "/long", Body: "got"}, `the body does not contain "got"`},
+		{rollout.HTTPCheck{Path: "/trailer", Headers: headers{"X-A": strings.Repeat("b", 3000)}}, ""},
 		{rollout.HTTPCheck{Path: "/cut"}, "closed before a full answer"},
 		{rollout.HTTPCheck{Header: headers{"x-version": "v2"}, MaxLatency: rollout.Duration(testenv.Patience)}, ""},
 		{rollout.HTTPCheck{Header: headers{"X-Version": "v3"}}, `the header X-Version is "v2", not "v3"`},

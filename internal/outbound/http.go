@@ -16,8 +16,8 @@ import (
 // maxHeaderBytes is far more than proxies pass on. The default is 10 MiB for each connection.
 const maxHeaderBytes = 256 << 10
 
-// freshBuffer holds most checks' requests and answers. Larger ones take more calls.
-const freshBuffer = 1 << 10
+// requestBuffer holds most checks' requests, and larger ones take more writes. The buffer for answers also bounds their trailers, so it stays as it is.
+const requestBuffer = 1 << 10
 
 // HTTPOptions shape an HTTP client.
 type HTTPOptions struct {
@@ -46,7 +46,7 @@ func (d Dialer) HTTP(options HTTPOptions) (*retryablehttp.Client, error) {
 	}
 	if options.Fresh {
 		// Thousands of checks a second would otherwise spend much of their time on buffers and on TCP's keep-alives.
-		transport.ReadBufferSize, transport.WriteBufferSize, transport.DialContext = freshBuffer, freshBuffer, d.brief().DialContext
+		transport.WriteBufferSize, transport.DialContext = requestBuffer, d.brief().DialContext
 		return Over(transport), nil
 	}
 	return Over(keepAlive(transport)), nil
