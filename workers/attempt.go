@@ -17,6 +17,7 @@ var errInterrupted = model.Faultf(model.Wait, model.ReasonWorkerLost, "the worke
 // attempt claims a ticket, does its job and reports. The worker's shutdown only cuts a probe short.
 func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane model.Lane, dequeue func()) {
 	ctx := context.WithoutCancel(shutdown)
+	asked := time.Now()
 	assignment, err := w.Store.Claim(ctx, ticket, lane)
 	version := ""
 	if assignment != nil {
@@ -38,7 +39,7 @@ func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane mod
 	defer context.AfterFunc(shutdown, interrupt)()
 
 	began := time.Now()
-	result := w.perform(ctx, interruptible, *assignment, w.budgets[lane].Account(ticket.App), log)
+	result := w.perform(ctx, interruptible, *assignment, asked, w.budgets[lane].Account(ticket.App), log)
 	result.Ticket, result.Worker = ticket, w.Process.ID
 	w.metrics.note(result, time.Since(began))
 	logResult(log, result)
@@ -47,7 +48,7 @@ func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane mod
 
 // perform runs a job. Probes, router watches and orders for a Deployment stop when interruptible ends. A route job that has begun is never interrupted,
 // even when its claim is lost: it may have written, and must then look again at what is wanted.
-func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment, connections outbound.Account, log zerolog.Logger) (result model.Result) {
+func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment, asked time.Time, connections outbound.Account, log zerolog.Logger) (result model.Result) {
 	defer w.clients.Hold()()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -64,7 +65,7 @@ func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment,
 	case model.KindRoute:
 		result, err = w.route(ctx, interruptible, a, connections)
 	case model.KindProbe:
-		result, err = w.probe(interruptible, a, connections)
+		result, err = w.probe(interruptible, a, asked, connections)
 	case model.KindWorkload:
 		result.Workload, err = w.workload(ctx, a)
 	case model.KindFollow:

@@ -23,13 +23,15 @@ func TestWaitingForAWorkerOrForTheLeaderPutsOffNoCheck(t *testing.T) {
 	}
 	job := model.Job{
 		Ticket: model.Ticket{App: "shop", Location: "here", Kind: model.KindProbe, Attempt: issued.UnixMilli()},
-		Probe:  &model.ProbeOrder{Checks: []model.CheckOrder{dueIn("due", time.Hour), dueIn("later", 2*time.Hour)}},
+		Probe:  &model.ProbeOrder{Checks: []model.CheckOrder{dueIn("due", time.Hour), dueIn("later", 3*time.Hour)}},
 	}
-	result := testenv.Must((&worker{}).probe(t.Context(), model.Assignment{Job: job, ClaimedAt: issued.Add(time.Hour)}, outbound.Account{}))
+	// It is claimed after one hour, and begun after another.
+	claim := model.Assignment{Job: job, ClaimedAt: issued.Add(time.Hour)}
+	result := testenv.Must((&worker{}).probe(t.Context(), claim, time.Now().Add(-time.Hour), outbound.Account{}))
 	if len(result.Checks) != 1 || result.Checks[0].Name != "due" {
-		t.Fatalf("an hour after its issue, the job measured %+v", result.Checks)
+		t.Fatalf("the job measured %+v", result.Checks)
 	}
-	for heard, want := range map[time.Duration]time.Duration{0: 10 * time.Hour, 4 * time.Hour: 7 * time.Hour, 20 * time.Hour: 0} {
+	for heard, want := range map[time.Duration]time.Duration{2 * time.Hour: 10 * time.Hour, 5 * time.Hour: 7 * time.Hour, 20 * time.Hour: 0} {
 		if got := result.AsOf(issued.Add(heard)).Checks[0].DueIn.Round(time.Hour); got != want {
 			t.Errorf("heard of %v after the issue, the check is due in %v, want %v", heard, got, want)
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 // ProbeOrder asks a worker to watch one version in one location. Its times are
-// relative to the job's issue, so that a worker's clock decides nothing.
+// relative, so that a worker's clock decides nothing: Window to the job's start, and each DueIn to its issue.
 type ProbeOrder struct {
 	Version string `json:"version"`
 	// Window is how long new measurements may begin. With 0, only those due at once are taken.
