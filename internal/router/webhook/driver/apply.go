@@ -136,7 +136,7 @@ func (c *change) read(ctx context.Context) (err error) {
 // commit writes the route and reads it back. A repeat, as while endpoints
 // drain or another instance is away, only reads: a write may cost a reload.
 func (c *change) commit(ctx context.Context) error {
-	if last, _ := c.at.written.Load(c.route.Name); last == c.want.Generation {
+	if c.at.written.was(c.route.Name, c.want.Generation) {
 		if err := c.read(ctx); err != nil && model.AsFault(err).Reason == model.ReasonRouterUnreachable {
 			return err
 		}
@@ -150,7 +150,7 @@ func (c *change) commit(ctx context.Context) error {
 		}
 		c.replaced = before
 	}
-	c.at.written.Store(c.route.Name, c.want.Generation)
+	c.at.written.note(c.route.Name, c.want.Generation)
 	if err := c.read(ctx); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
-	"sync"
 	"sync/atomic"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -26,8 +25,8 @@ type instance struct {
 	*outbound.Webhook
 	// listed is the last listing that came with an ETag.
 	listed atomic.Pointer[listing]
-	// written holds the generation that each route was last given, so that a repeat can look before it writes.
-	written sync.Map
+	// written lets a repeat look before it writes.
+	written lastWrites
 }
 
 // write takes the route down if the document has no backends.
