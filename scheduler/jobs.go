@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -15,6 +16,7 @@ const backlogInterval = 500 * time.Millisecond
 // publish sends the jobs that may go now, and returns how soon more may.
 func (t *term) publish() time.Duration {
 	sends, throttled := t.leader.Release(time.Now())
+	t.owesJobs.Store(t.leader.Dispatcher.AnyOwed())
 	if t.send(sends); throttled {
 		return dispatch.TokenInterval
 	}
@@ -41,9 +43,12 @@ func (t *term) resendLost(ctx context.Context, backlog map[model.Queue]int) erro
 	return err
 }
 
-// pollBacklog asks NATS from its own goroutine, so that a slow answer cannot cost the lease.
-func pollBacklog(ctx context.Context, config Config, backlogs chan<- map[model.Queue]int) {
+// pollBacklog asks NATS from its own goroutine, so that a slow answer cannot cost the lease. While no job is owed, none can be lost.
+func pollBacklog(ctx context.Context, config Config, owesJobs *atomic.Bool, backlogs chan<- map[model.Queue]int) {
 	for sleep.For(ctx, backlogInterval) {
+		if !owesJobs.Load() {
+			continue
+		}
 		call, cancel := context.WithTimeout(ctx, 2*backlogInterval)
 		backlog, err := config.Broker.Backlog(call)
 		cancel()

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/core/jobs"
@@ -34,6 +35,8 @@ type term struct {
 	// processes are those that were live at listedAt.
 	processes []rollout.Process
 	listedAt  time.Time
+	// owesJobs is the one field that another goroutine reads.
+	owesJobs atomic.Bool
 }
 
 func lead(ctx context.Context, config Config, lease *state.Term, quarantine leader.Quarantine, metrics *metrics) error {
@@ -79,7 +82,7 @@ func lead(ctx context.Context, config Config, lease *state.Term, quarantine lead
 	}
 	background.Go(func() { t.reception.run(termCtx, *snapshot.Cursor) })
 	background.Go(func() { t.outbox.run(termCtx, config) })
-	background.Go(func() { pollBacklog(termCtx, config, in.backlogs) })
+	background.Go(func() { pollBacklog(termCtx, config, &t.owesJobs, in.backlogs) })
 
 	if err := t.loop(ctx, termCtx, in); err != nil {
 		return err

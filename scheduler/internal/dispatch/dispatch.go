@@ -190,6 +190,9 @@ func (d *Dispatcher) send(e *entry, pool string, now time.Time) Send {
 // TokenInterval is how long a throttled location waits for its next token.
 const TokenInterval = time.Second / retriesPerSecond
 
+// AnyOwed reports whether some job has no result yet.
+func (d *Dispatcher) AnyOwed() bool { return len(d.jobs) > 0 }
+
 // AnyOverdue reports whether a job that was sent has not been seen claimed for a while, so that Lost is worth asking.
 func (d *Dispatcher) AnyOverdue(now time.Time) bool {
 	for _, e := range d.jobs {
