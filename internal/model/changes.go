@@ -51,8 +51,8 @@ func (a *App) Changes(mayDiffer func(*Site) bool) Change {
 	}
 	c.Header = c.differs(&was.header, With(Fingerprint{}, &a.Header))
 	c.History = c.differs(&was.history, With(Fingerprint{}, &a.History))
-	c.Specs, c.Manifests = replaced(&c, &was.specs, a.Specs), replaced(&c, &was.manifests, a.Manifests)
-	c.Trails = replaced(&c, &was.trails, a.Trails)
+	c.Specs, c.Manifests = replaced(&c, &was.specs, a.Specs, Weigh), replaced(&c, &was.manifests, a.Manifests, Weigh)
+	c.Trails = replaced(&c, &was.trails, a.Trails, (*Trail).weight)
 	for _, number := range c.Specs {
 		delete(was.digests, number)
 	}
@@ -103,10 +103,10 @@ func (a *App) outgrowsFirstFormat() bool {
 }
 
 // replaced returns the numbers under which some parts, which are never changed in place, have come, gone or been replaced.
-func replaced[T any](c *Change, was *map[int]*T, now map[int]*T) (numbers []int) {
+func replaced[T any](c *Change, was *map[int]*T, now map[int]*T, weigh func(*T) int) (numbers []int) {
 	for number, part := range now {
 		if (*was)[number] != part {
-			numbers, c.weight = append(numbers, number), c.weight+With(Fingerprint{}, part).weight
+			numbers, c.weight = append(numbers, number), c.weight+weigh(part)
 		}
 	}
 	for number := range *was {
@@ -228,6 +228,7 @@ func (s *Site) claims() (keys []RouteKey) {
 }
 
 // Weight is roughly how many bytes a commit writes for the change.
-func (c Change) Weight() int {
-	return c.weight + With(With(Fingerprint{}, &c.Issued), &c.Events).weight
+func (c *Change) Weight() int {
+	issued, events := c.Issued, c.Events // Pointers into the change would move all of it to the heap.
+	return c.weight + Weigh(&issued) + Weigh(&events)
 }

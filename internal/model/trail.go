@@ -1,8 +1,12 @@
 package model
 
 import (
+	"bytes"
+	"cmp"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/traffic"
@@ -22,7 +26,7 @@ const (
 // Trail is what a run has been through, for people to look back on. No decision rests on it. It is stored apart
 // from the header, which every decision compares, and is never changed in place, only replaced.
 type Trail struct {
-	Marks []Mark  `json:"marks,omitempty"`
+	Marks Marks   `json:"marks,omitempty"`
 	Rates []Rates `json:"rates,omitempty"`
 	// Findings are the worst that its checks had found when it completed or turned back. Cut means that there were more.
 	Findings []Finding `json:"findings,omitempty"`
@@ -31,8 +35,47 @@ type Trail struct {
 
 // Mark is a share that routers reported, from a time in Unix milliseconds until the next mark.
 type Mark struct {
-	At    int64         `json:"t"`
-	Share traffic.Share `json:"s,omitempty"`
+	At    int64
+	Share traffic.Share
+}
+
+// Marks are stored again at each step of a run. So they are one short text: for each, the time since the one before, a colon and the share.
+type Marks []Mark
+
+// MarshalText implements encoding.TextMarshaler.
+func (marks Marks) MarshalText() ([]byte, error) {
+	text, last := make([]byte, 0, markWeight*len(marks)), int64(0)
+	for _, mark := range marks {
+		text = append(strconv.AppendInt(text, mark.At-last, 10), ':')
+		text, last = append(strconv.AppendInt(text, int64(mark.Share), 10), ' '), mark.At
+	}
+	return bytes.TrimSpace(text), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (marks *Marks) UnmarshalText(text []byte) error {
+	var read Marks
+	var at int64
+	for pair := range strings.FieldsSeq(string(text)) {
+		before, after, _ := strings.Cut(pair, ":")
+		since, errSince := strconv.ParseInt(before, 10, 64)
+		share, errShare := strconv.Atoi(after)
+		if err := cmp.Or(errSince, errShare); err != nil {
+			return err
+		}
+		at += since
+		read = append(read, Mark{at, traffic.Share(share)})
+	}
+	*marks = read
+	return nil
+}
+
+// markWeight is roughly how many bytes one takes.
+const markWeight = 12
+
+// weight is Weigh, without a look at each mark.
+func (t *Trail) weight() int {
+	return markWeight*len(t.Marks) + Weigh(&t.Rates) + Weigh(&t.Findings)
 }
 
 // Rates is what one comparison has counted over time.
@@ -76,7 +119,7 @@ func (a *App) SetTrail(v *Version, trail Trail) { a.Trails[v.Number], v.Trailed 
 // WithMark returns the trail with one more mark. A full one drops the mark that changes its outline least,
 // but never the first, the last or the highest.
 func (t Trail) WithMark(mark Mark) Trail {
-	marks := append(slices.Clone(t.Marks), mark)
+	marks := slices.Concat(t.Marks, Marks{mark})
 	if len(marks) > MaxMarks {
 		highest := cheapest(0, len(marks), func(i int) int64 { return -int64(marks[i].Share) })
 		i := cheapest(1, len(marks)-1, func(i int) int64 {

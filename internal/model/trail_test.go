@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -46,5 +47,21 @@ func TestWindowsWidenAndLoseNoRequest(t *testing.T) {
 	}
 	if len(rates.Windows) > MaxWindows || sum != (Window{0, reports * 1000, 10 * reports, reports, 90 * reports, 2 * reports}) {
 		t.Errorf("%d windows hold %+v", len(rates.Windows), sum)
+	}
+}
+
+func TestMarksAreReadAsTheyWereStored(t *testing.T) {
+	// Redis's clock may be set back.
+	trail := Trail{Marks: Marks{{At: 1_800_000_000_000}, {At: 1_800_000_060_000, Share: 1250}, {At: 1_800_000_059_000, Share: traffic.All}}}
+	const want = `{"marks":"1800000000000:0 60000:1250 -1000:10000"}`
+	if stored, err := json.Marshal(trail); string(stored) != want || err != nil {
+		t.Errorf("they are stored as %s (%v)", stored, err)
+	}
+	var read Trail
+	if err := json.Unmarshal([]byte(want), &read); !slices.Equal(read.Marks, trail.Marks) || err != nil {
+		t.Errorf("they are read as %v (%v)", read.Marks, err)
+	}
+	if err := json.Unmarshal([]byte(`{"marks":"1800000000000"}`), &read); err == nil {
+		t.Errorf("a mark with no share is read as %v", read.Marks)
 	}
 }
