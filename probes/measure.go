@@ -11,11 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tidegate/tidegate/internal/judge"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/parallel"
 	"github.com/tidegate/tidegate/internal/plan"
 	"github.com/tidegate/tidegate/rollout"
 )
@@ -199,21 +198,7 @@ func each[E, T any](endpoints []E, f func(endpoint E) T) []T {
 	return results
 }
 
-func inParallel(n int, f func(i int)) {
-	if n == 1 {
-		f(0)
-		return
-	}
-	var group errgroup.Group
-	group.SetLimit(maxParallel)
-	for i := range n {
-		group.Go(func() error {
-			f(i)
-			return nil
-		})
-	}
-	_ = group.Wait() // Nothing above returns an error.
-}
+func inParallel(n int, f func(i int)) { parallel.For(n, maxParallel, f) }
 
 // withPort replaces an endpoint's port, unless the new one is 0.
 func withPort(endpoint string, port int) string {

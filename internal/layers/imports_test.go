@@ -32,7 +32,7 @@ var layers = []struct {
 		"internal/status", "internal/access", "internal/profiles",
 		"scheduler/internal/decide", "scheduler/internal/dispatch", "scheduler/internal/intake", "scheduler/internal/leader", "scheduler/internal/watch",
 	}, pure: true},
-	{parts: []string{"internal/sleep", "internal/lazy", "internal/settingsfile", "internal/outbound", "internal/kube", "internal/embedded", "internal/router/webhook/server", "internal/proxy", "internal/echo"}},
+	{parts: []string{"internal/sleep", "internal/parallel", "internal/lazy", "internal/settingsfile", "internal/outbound", "internal/kube", "internal/embedded", "internal/router/webhook/server", "internal/proxy", "internal/echo"}},
 	{parts: []string{"internal/router/remote", "internal/router/incluster", "internal/agent", "internal/metric/remote"}},
 	{parts: []string{"internal/router/weighted"}},
 	{parts: []string{"internal/router/*/driver", "internal/metric/*/driver"}},

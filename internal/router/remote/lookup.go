@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -36,7 +37,11 @@ func LookUp(ctx context.Context, dialer outbound.Dialer, lookups []*Lookup) {
 	defer cancel()
 	hasty, cancel := context.WithTimeout(ctx, Haste)
 	defer cancel()
-	_ = Each(len(lookups), lookupsAtOnce, func(i int) error { // Each keeps its own fault.
+	atOnce := 1
+	if slices.ContainsFunc(lookups, func(l *Lookup) bool { return l.mayWait(dialer) }) {
+		atOnce = lookupsAtOnce
+	}
+	_ = Each(len(lookups), atOnce, func(i int) error { // Each keeps its own fault.
 		if l := lookups[i]; l.Hasty {
 			l.run(hasty, dialer)
 		} else {
@@ -44,6 +49,12 @@ func LookUp(ctx context.Context, dialer outbound.Dialer, lookups []*Lookup) {
 		}
 		return nil
 	})
+}
+
+// mayWait reports whether the lookup may need a resolver: for the endpoint's name, or for that of an admin address with its port.
+func (l *Lookup) mayWait(dialer outbound.Dialer) bool {
+	_, err := netip.ParseAddrPort(l.Endpoint)
+	return err != nil || dialer.GuardsPort(l.Endpoint)
 }
 
 func (l *Lookup) run(ctx context.Context, dialer outbound.Dialer) {

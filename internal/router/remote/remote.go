@@ -3,12 +3,11 @@ package remote
 
 import (
 	"errors"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/parallel"
 )
 
 // Timeout bounds each exchange with a router.
@@ -27,19 +26,7 @@ func Peer(name string) outbound.Peer {
 // stops the job, so that what can still be written is tried again.
 func Each(n, limit int, do func(i int) error) error {
 	errs := make([]error, n)
-	var taken atomic.Int64
-	// Most calls cost less than growing a new goroutine's stack does, so each goroutine makes many.
-	work := func() {
-		for i := int(taken.Add(1)) - 1; i < n; i = int(taken.Add(1)) - 1 {
-			errs[i] = do(i)
-		}
-	}
-	var helpers sync.WaitGroup
-	for range min(n, limit) - 1 {
-		helpers.Go(work)
-	}
-	work()
-	helpers.Wait()
+	parallel.For(n, limit, func(i int) { errs[i] = do(i) })
 	var chosen error
 	for _, err := range errs {
 		if err != nil && (chosen == nil || stops(chosen) && !stops(err)) {

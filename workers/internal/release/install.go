@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,6 +18,7 @@ import (
 	"github.com/tidegate/tidegate/internal/allow"
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/internal/parallel"
 	"github.com/tidegate/tidegate/workers/internal/ways"
 )
 
@@ -70,17 +71,33 @@ func (p *pass) install(ctx context.Context) error {
 	if err := p.save(ctx); err != nil {
 		return err
 	}
-	for _, w := range writes {
-		applied, err := p.overwrite(ctx, p.own, w)
-		if err != nil {
-			return err
-		}
-		if w.isDeployment() {
-			p.own.Sized = revision{applied.GetUID(), applied.GetGeneration()}
-		}
+	if err := p.applyAll(ctx, writes); err != nil {
+		return err
 	}
 	if !p.own.Installed {
 		p.own.Installed, p.own.Latest = true, p.order.Generation
+	}
+	return nil
+}
+
+// applyAll keeps the order of some writes. But a new Deployment has no pods yet, and so
+// goes beside the write before it, if it has passed its dry run without that object.
+func (p *pass) applyAll(ctx context.Context, writes []write) error {
+	for len(writes) > 0 {
+		errs := make([]error, 1, 2)
+		if len(writes) > 1 && writes[1].isDeployment() && writes[1].whole.GetUID() == "" && p.from == kube.Cache {
+			errs = errs[:2]
+		}
+		parallel.For(len(errs), len(errs), func(i int) {
+			var answer *applied
+			if answer, errs[i] = p.overwrite(ctx, p.own, writes[i]); errs[i] == nil && writes[i].isDeployment() {
+				p.own.Sized = revision{answer.GetUID(), answer.GetGeneration()}
+			}
+		})
+		if err := cmp.Or(errs...); err != nil {
+			return err
+		}
+		writes = writes[len(errs):]
 	}
 	return nil
 }
@@ -117,22 +134,16 @@ func (p *pass) prepare(ctx context.Context) (contents, []write, error) {
 func (p *pass) tryAll(ctx context.Context, c contents, objects []object) ([]write, error) {
 	writes, errs := make([]write, len(objects)), make([]error, len(objects))
 	// Those that have begun go on, since the end of one could hide why an earlier one fails.
-	trials, sound := errgroup.WithContext(context.WithoutCancel(ctx))
-	trials.SetLimit(trialsAtOnce)
-	for i := 0; i < len(objects) && sound.Err() == nil; i++ {
-		trials.Go(func() (err error) {
-			defer func() {
-				if cause := recover(); cause != nil { // The job's own guard does not reach this goroutine.
-					err = model.Faultf(model.Retry, model.ReasonWorkerError, "trying %s crashed: %v", objects[i], cause)
-				}
-				errs[i] = err
-			}()
-			writes[i].ref = objects[i].ref
-			writes[i].whole, err = p.try(ctx, c, objects[i])
-			return err
-		})
-	}
-	_ = trials.Wait() // Each keeps its own error.
+	var last atomic.Int64
+	last.Store(int64(len(objects)))
+	parallel.For(len(objects), trialsAtOnce, func(i int) {
+		if writes[i].ref = objects[i].ref; int64(i) > last.Load() {
+			return
+		}
+		if writes[i].whole, errs[i] = p.try(ctx, c, objects[i]); errs[i] != nil {
+			last.Store(int64(i))
+		}
+	})
 	return slices.DeleteFunc(writes, func(w write) bool { return w.whole == nil }), cmp.Or(errs...)
 }
 

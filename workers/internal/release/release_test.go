@@ -202,12 +202,18 @@ func TestADryRunThatFailsEndsTheOthersAndNotTheWorker(t *testing.T) {
 			for i := range 40 {
 				many = append(many, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: part-%d}}", i))
 			}
+			defer func() {
+				// A job's guard is in the caller's goroutine.
+				if cause := recover(); (cause != nil) != (name == "a panic") {
+					t.Errorf("the caller's guard got %v", cause)
+				}
+				// Each may have had one more under way, and a pass on the informers tries each twice.
+				if made := trials.count.Load(); made == 0 || made > 2*(trialsAtOnce+1) {
+					t.Errorf("there were %d dry runs", made)
+				}
+			}()
 			if _, err := s.send(s.routed("v1", many...)); err == nil || model.AsFault(err).Class != model.Retry {
 				t.Errorf("got %v", err)
-			}
-			// One more may have been waiting for its turn, and a pass on the informers tries each twice.
-			if made := trials.count.Load(); made == 0 || made > 2*(trialsAtOnce+1) {
-				t.Errorf("there were %d dry runs", made)
 			}
 		})
 	}
