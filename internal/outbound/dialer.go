@@ -44,17 +44,6 @@ func (d Dialer) DialContext(ctx context.Context, network, address string) (net.C
 	return d.guarded().DialContext(ctx, network, address)
 }
 
-// Knock connects over TCP and hangs up. It does so with a reset, as HAProxy's checks do:
-// an orderly close would hold one of the worker's ports for a minute.
-func (d Dialer) Knock(ctx context.Context, address string) error {
-	conn, err := d.brief().DialContext(ctx, "tcp", address)
-	if err != nil {
-		return err
-	}
-	_ = conn.(*net.TCPConn).SetLinger(0) // It may fail once the server has hung up, which has accepted all the same.
-	return conn.Close()
-}
-
 // brief is for connections that end with their one exchange.
 func (d Dialer) brief() *net.Dialer {
 	dialer := d.guarded()

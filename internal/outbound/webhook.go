@@ -107,7 +107,11 @@ func (w *Webhook) prepare(ctx context.Context, call Call, token string) (*retrya
 	}
 	target := w.base.JoinPath(segments...)
 	target.RawQuery = strings.Trim(target.RawQuery+"&"+call.Query, "&")
-	request, err := retryablehttp.NewRequestWithContext(ctx, call.Method, target.String(), call.Body)
+	request, err := retryablehttp.NewRequestWithContext(ctx, call.Method, target.String(), nil)
+	// Even an empty body would have net/http start a goroutine, to see whether it is.
+	if err == nil && call.Body != nil {
+		err = request.SetBody(call.Body)
+	}
 	if err != nil {
 		return nil, w.unreachable(err)
 	}
