@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/redis/go-redis/v9"
@@ -17,7 +16,7 @@ func (s *Store) Cursor(ctx context.Context) (cursor model.Cursor, err error) {
 		return cursor, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(stored, &cursor)
+		err = unmarshal(stored, &cursor)
 	}
 	return cursor, err
 }

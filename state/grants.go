@@ -27,7 +27,7 @@ func (s *Store) Grants(ctx context.Context, ids []string) (map[string]model.Gran
 	for i, value := range values {
 		var grant model.Grant
 		// One that is unreadable proves nothing, and must not hold up other requests.
-		if stored, found := value.(string); found && json.Unmarshal([]byte(stored), &grant) == nil {
+		if stored, found := value.(string); found && unmarshal([]byte(stored), &grant) == nil {
 			grants[ids[i]] = grant
 		}
 	}

@@ -3,7 +3,6 @@ package state
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -30,7 +29,7 @@ func decodeFields[T any](names []string, reply []any) (map[string]T, error) {
 	for i, field := range reply {
 		if text, found := field.(string); found {
 			var value T
-			if err := json.Unmarshal([]byte(text), &value); err != nil {
+			if err := unmarshal([]byte(text), &value); err != nil {
 				return nil, fmt.Errorf("the stored %T of %s is unreadable: %w", value, names[i], err)
 			}
 			values[names[i]] = value

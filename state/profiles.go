@@ -40,7 +40,7 @@ func (s *Store) ProfileOrder(ctx context.Context, ticket model.ProfileTicket) (*
 		return nil, err
 	}
 	var order model.ProfileOrder
-	return &order, json.Unmarshal(stored, &order)
+	return &order, unmarshal(stored, &order)
 }
 
 var addPartScript = redis.NewScript(`

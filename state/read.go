@@ -18,7 +18,7 @@ import (
 	"github.com/tidegate/tidegate/rollout"
 )
 
-// unmarshal reads what encoding/json does, in about half the time. It is for what every job and decision reads.
+// unmarshal reads what encoding/json does, in about half the time.
 func unmarshal[T any](text []byte, into *T) error { return jsonv1.Unmarshal(text, into) }
 
 // AppNames lists the apps, sorted.

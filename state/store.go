@@ -4,6 +4,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -23,6 +24,8 @@ const (
 	callTimeout = 2 * time.Second
 	// Workers call from many goroutines at once; the library's default follows the number of cores.
 	poolSize = 64
+	// With a later protocol, the library looks for pushed messages around every call. Tidegate asks for none.
+	protocol = 2
 )
 
 // The library's log is global and unstructured, and each error in it also reaches a caller.
@@ -87,7 +90,7 @@ func openDirect(config Config, address url.URL) (*shard, error) {
 	}
 	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled, o.PoolSize = -1, 1, true, poolSize
 	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, callTimeout, callTimeout
-	o.Dialer, o.DisableIdentity = config.Dial, true
+	o.Dialer, o.DisableIdentity, o.Protocol = config.Dial, true, cmp.Or(o.Protocol, protocol)
 	if config.TLS != nil {
 		o.TLSConfig = config.TLS
 	} else if o.TLSConfig != nil {
@@ -129,7 +132,7 @@ func openSentinel(config Config, _ url.URL) (*shard, error) {
 	}
 	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled, o.PoolSize = -1, 1, true, poolSize
 	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = dialTimeout, callTimeout, callTimeout
-	o.Dialer, o.DisableIdentity = config.Dial, true
+	o.Dialer, o.DisableIdentity, o.Protocol = config.Dial, true, cmp.Or(o.Protocol, protocol)
 	if o.TLSConfig != nil {
 		o.TLSConfig.ServerName = "" // Each server is checked against its own name, not the first Sentinel's.
 	}

@@ -105,7 +105,7 @@ func (s *Store) RevokeToken(ctx context.Context, name string) (rollout.Token, er
 	case record == "":
 		return token, ErrUnknownToken
 	default:
-		err := json.Unmarshal([]byte(record), &token)
+		err := unmarshal([]byte(record), &token)
 		return token, err
 	}
 }
@@ -129,7 +129,7 @@ func (s *Store) Tokens(ctx context.Context) (Tokens, error) {
 	delete(fields, fieldStamp)
 	for name, record := range fields {
 		var stored storedToken
-		if err := json.Unmarshal([]byte(record), &stored); err != nil {
+		if err := unmarshal([]byte(record), &stored); err != nil {
 			return Tokens{}, fmt.Errorf("token %q is damaged (%w): revoke it", name, err)
 		}
 		tokens.ByDigest[strings.TrimPrefix(strings.TrimPrefix(stored.Digest, expiringMark), limitedMark)] = stored.Token

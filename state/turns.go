@@ -24,7 +24,7 @@ func (s *Store) Turns(ctx context.Context) (pools map[string]model.Turns, err er
 		return nil, err
 	}
 	if stored, found := values[0].(string); found {
-		err = json.Unmarshal([]byte(stored), &pools)
+		err = unmarshal([]byte(stored), &pools)
 	}
 	return pools, err
 }
