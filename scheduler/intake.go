@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -22,6 +23,8 @@ type reception struct {
 	ready chan struct{}
 	// takeBacks and others wake the two parsers. Take-backs have their own, which no large document can occupy.
 	takeBacks, others chan struct{}
+	// takeBackCame is set from when one is parsed until the next round begins.
+	takeBackCame atomic.Bool
 
 	mu      sync.Mutex
 	backlog *intake.Backlog
@@ -96,7 +99,10 @@ func (r *reception) parse(ctx context.Context, wake <-chan struct{}, next func()
 		switch message, err := r.message(ctx, entry); {
 		case err == nil:
 			request := leader.Parse(message)
-			r.change(func() { r.backlog.Parsed(entry, request) }, r.ready)
+			r.change(func() {
+				r.backlog.Parsed(entry, request)
+				r.takeBackCame.CompareAndSwap(false, request.TakesBack())
+			}, r.ready)
 		case errors.Is(err, model.ErrRequestGone):
 			r.change(func() { r.backlog.Gone(entry) }, r.ready, r.takeBacks)
 		}
@@ -133,6 +139,7 @@ func (r *reception) waiting() []leader.Request {
 	case <-r.ready: // It is about these, and would only start another round.
 	default:
 	}
+	r.takeBackCame.Store(false)
 	return locked(r, r.backlog.Ready)
 }
 

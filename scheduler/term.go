@@ -70,7 +70,7 @@ func lead(ctx context.Context, config Config, lease *state.Term, quarantine lead
 	}
 	t.leader = leader.New(leader.Config{
 		Store: termStore{termCtx, t}, Backlog: t.reception, Quarantine: quarantine,
-		DriftInterval: config.DriftInterval, Clock: time.Now, Jitter: rand.N[time.Duration],
+		DriftInterval: config.DriftInterval, Clock: time.Now, TakeBackCame: t.reception.takeBackCame.Load, Jitter: rand.N[time.Duration],
 	}, snapshot)
 	t.leader.Facts.Retry = jobs.RetryPolicy{Max: config.MaxRetries, Base: config.RetryBase, Cap: config.RetryCap}
 

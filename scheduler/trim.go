@@ -23,7 +23,7 @@ func makeRoom(ctx context.Context, config Config) {
 	var trimmed time.Time
 	failing := false
 	for pause := time.Duration(0); sleep.For(ctx, pause); {
-		pause = min(pause+busyTrimPause, heartbeat)
+		pause = min(pause+busyTrimPause, restingTrim/2)
 		cursor, err := config.Store.Cursor(ctx)
 		if err != nil || !config.Broker.Connected() { // The campaign logs both.
 			pause = heartbeat

@@ -12,6 +12,8 @@ import (
 const (
 	maxRoundWeight = 2 << 20
 	maxRoundTime   = 25 * time.Millisecond
+	// leastInputs is how many apps get their results before a round gives way to a take-back, so that a stream of those starves none.
+	leastInputs = 8
 	// slowDecision is how long one takes that may by itself be why a lease ran out.
 	slowDecision = 250 * time.Millisecond
 )
@@ -42,6 +44,11 @@ func (b *budget) spent() bool {
 func (r *Round) hasRoomFor(key decisionKey) bool {
 	decided := r.budget.decided
 	return len(decided) == 0 || !r.budget.spent() && !r.Quarantine.suspects(key) && !r.Quarantine.suspects(decided[0])
+}
+
+// givesWay reports whether a round that has decided for some apps should end for a take-back. One that would wait behind other requests gains nothing.
+func (r *Round) givesWay(decided int) bool {
+	return decided >= leastInputs && len(r.Requests) == 0 && r.TakeBackCame != nil && r.TakeBackCame()
 }
 
 func (b *budget) covers(app string) bool {

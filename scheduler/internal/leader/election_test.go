@@ -52,7 +52,7 @@ func TestAFloodOfRequestsLeavesRoundsForTakeBacksAndResults(t *testing.T) {
 		for range 12 {
 			r.Requests = waiting
 			round, _ := r.Decide(model.Poll{Now: now}, nil)
-			if waiting[0].takesBack() && len(round.Taken) == 0 {
+			if waiting[0].TakesBack() && len(round.Taken) == 0 {
 				t.Error("a round passed over the abort")
 			}
 			if round.Committed(); round.collected {

@@ -40,6 +40,8 @@ type Config struct {
 	DriftInterval time.Duration
 	// Clock only measures how long a round takes. Decisions go by the poll's time.
 	Clock func() time.Time
+	// TakeBackCame reports whether one has come since Requests was set. It may be nil.
+	TakeBackCame func() bool
 	// Jitter returns some duration below a limit.
 	Jitter func(limit time.Duration) time.Duration
 }

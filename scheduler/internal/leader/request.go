@@ -79,7 +79,8 @@ func TakesBack(message model.Incoming) bool {
 	return message.Size() <= maxTakeBackSize && isTakeBack(document.Action(message.Body))
 }
 
-func (r Request) takesBack() bool {
+// TakesBack reports whether the request is an abort, a rollback or a kill.
+func (r Request) TakesBack() bool {
 	return r.Document.Command != nil && isTakeBack(r.Document.Command.Action)
 }
 
@@ -89,7 +90,7 @@ func isTakeBack(action rollout.Action) bool {
 
 // leadingTakeBacks counts the take-backs at the front of the waiting requests.
 func (l *Leader) leadingTakeBacks() int {
-	if other := slices.IndexFunc(l.Requests, func(r Request) bool { return !r.takesBack() }); other >= 0 {
+	if other := slices.IndexFunc(l.Requests, func(r Request) bool { return !r.TakesBack() }); other >= 0 {
 		return other
 	}
 	return len(l.Requests)

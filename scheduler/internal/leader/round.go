@@ -120,7 +120,7 @@ const (
 // ending is asked once the requests are decided. No round ends early for the same reason as the one before, so that nothing starves.
 func (r *Round) ending(before ending) ending {
 	switch {
-	case before != endedForTakeBack && slices.ContainsFunc(r.Taken, Request.takesBack):
+	case before != endedForTakeBack && slices.ContainsFunc(r.Taken, Request.TakesBack):
 		return endedForTakeBack
 	case r.inputsOwed:
 		return wentOn
@@ -197,7 +197,11 @@ func (r *Round) load(apps []string) error {
 // decideInputs gives apps their results and timers.
 func (r *Round) decideInputs() error {
 	apps := slices.Sorted(maps.Keys(r.inputs))
+	r.Commit.Changes, r.Commit.Events = slices.Grow(r.Commit.Changes, len(apps)), slices.Grow(r.Commit.Events, len(apps))
 	for i, app := range apps {
+		if r.givesWay(i) {
+			return nil
+		}
 		key, inputs := decisionKey{app: app}, *r.inputs[app]
 		// A request of this round may let the app's inputs out of quarantine, once it is committed.
 		if !r.hasRoomFor(key) || r.changedOwners[app] || r.Quarantine.of(key).cause != nil && r.budget.covers(app) {
