@@ -32,23 +32,23 @@ func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane mod
 	if assignment == nil {
 		return
 	}
+	clock := jobClock{assignment.ClaimedAt, asked, time.Now()}
 	claimed, release := w.claims.hold(ctx, ticket)
 	defer release()
 	interruptible, interrupt := context.WithCancel(claimed)
 	defer interrupt()
 	defer context.AfterFunc(shutdown, interrupt)()
 
-	began := time.Now()
-	result := w.perform(ctx, interruptible, *assignment, asked, w.budgets[lane].Account(ticket.App), log)
+	result := w.perform(ctx, interruptible, *assignment, clock, w.budgets[lane].Account(ticket.App), log)
 	result.Ticket, result.Worker = ticket, w.Process.ID
-	w.metrics.note(result, time.Since(began))
+	w.metrics.note(result, time.Since(clock.answered))
 	logResult(log, result)
 	w.report(ctx, result, log)
 }
 
 // perform runs a job. Probes, router watches and orders for a Deployment stop when interruptible ends. A route job that has begun is never interrupted,
 // even when its claim is lost: it may have written, and must then look again at what is wanted.
-func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment, asked time.Time, connections outbound.Account, log zerolog.Logger) (result model.Result) {
+func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment, clock jobClock, connections outbound.Account, log zerolog.Logger) (result model.Result) {
 	defer w.clients.Hold()()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -63,9 +63,9 @@ func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment,
 	}
 	switch a.Job.Ticket.Kind {
 	case model.KindRoute:
-		result, err = w.route(ctx, interruptible, a, connections)
+		result, err = w.route(ctx, interruptible, a, clock, connections)
 	case model.KindProbe:
-		result, err = w.probe(interruptible, a, asked, connections)
+		result, err = w.probe(interruptible, a, clock, connections)
 	case model.KindWorkload:
 		result.Workload, err = w.workload(ctx, a)
 	case model.KindFollow:

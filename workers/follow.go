@@ -27,6 +27,9 @@ func (w *worker) follow(ctx context.Context, a model.Assignment) (*model.FollowR
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*kube.Timeout)
 	defer cancel()
+	if slices.ContainsFunc(order.Canaries, func(c model.Canary) bool { return c.Urgent }) {
+		ctx = kube.Hurry(ctx)
+	}
 	site := follow.Site{Cluster: cluster, App: app, Follower: "app " + app + " in location " + at.Name, Router: kinds.Of(at), Urgent: a.Job.Lane == model.LaneRollback}
 	site.Port = func(ctx context.Context, route model.Route) (int, error) {
 		return w.clients.Routers(at).StablePort(ctx, at, route)

@@ -20,8 +20,7 @@ func (w *worker) network(location rollout.Location, connections outbound.Account
 	return network, err
 }
 
-// probe takes the time at which the claim was asked for. Whatever a slow claim leaves unknown of Redis's time, it makes no check come early.
-func (w *worker) probe(ctx context.Context, a model.Assignment, asked time.Time, connections outbound.Account) (result model.Result, err error) {
+func (w *worker) probe(ctx context.Context, a model.Assignment, clock jobClock, connections outbound.Account) (result model.Result, err error) {
 	network, err := w.network(a.Location, connections)
 	if err != nil {
 		return result, err
@@ -35,7 +34,7 @@ func (w *worker) probe(ctx context.Context, a model.Assignment, asked time.Time,
 	wayBack := make(chan map[string]model.Headcount, 1)
 	go func() { wayBack <- countWayBack(ctx, network, a.Job.Probe.WayBack) }()
 	result.Checks = probes.Watch(ctx, network, a.Job.Probe.After(a.ClaimedAt.Sub(a.Job.Ticket.IssuedAt())))
-	result.ChecksAt = a.ClaimedAt.Add(time.Since(asked)).Truncate(time.Millisecond)
+	result.ChecksAt = clock.latest().Truncate(time.Millisecond)
 	result.WayBack, result.Impostor = <-wayBack, findImpostor(ctx, network, a.Job.Probe.Identify)
 	if len(a.Job.Probe.Identify) > 0 { // A look that was cut short has not shown that the host runs the version.
 		return result, ctx.Err()

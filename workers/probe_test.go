@@ -27,7 +27,7 @@ func TestWaitingForAWorkerOrForTheLeaderPutsOffNoCheck(t *testing.T) {
 	}
 	// It is claimed after one hour, and begun after another.
 	claim := model.Assignment{Job: job, ClaimedAt: issued.Add(time.Hour)}
-	result := testenv.Must((&worker{}).probe(t.Context(), claim, time.Now().Add(-time.Hour), outbound.Account{}))
+	result := testenv.Must((&worker{}).probe(t.Context(), claim, jobClock{claim.ClaimedAt, time.Now().Add(-time.Hour), time.Now()}, outbound.Account{}))
 	if len(result.Checks) != 1 || result.Checks[0].Name != "due" {
 		t.Fatalf("the job measured %+v", result.Checks)
 	}

@@ -4,14 +4,18 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
 	"github.com/tidegate/tidegate/internal/routejob"
 )
 
 // route may be interrupted only while it waits for its first connections, when it has written nothing.
-func (w *worker) route(ctx, interruptible context.Context, a model.Assignment, connections outbound.Account) (model.Result, error) {
-	calls := &routeCalls{worker: w, ctx: ctx, patience: interruptible, job: a, began: time.Now(), connections: connections, turn: &outbound.Turn{}}
+func (w *worker) route(ctx, interruptible context.Context, a model.Assignment, clock jobClock, connections outbound.Account) (model.Result, error) {
+	if a.Want.Returning() {
+		ctx = kube.Hurry(ctx)
+	}
+	calls := &routeCalls{worker: w, ctx: ctx, patience: interruptible, job: a, clock: clock, connections: connections, turn: &outbound.Turn{}}
 	defer func() { calls.turn.Release() }()
 	w.noteConcerns(a.Location, a.Want)
 	return routejob.Run(calls, a)
@@ -24,14 +28,13 @@ type routeCalls struct {
 	// patience ends the wait for connections.
 	patience    context.Context
 	job         model.Assignment
-	began       time.Time
+	clock       jobClock
 	connections outbound.Account
 	// turn holds the connections to the router.
 	turn *outbound.Turn
 }
 
-// Now is Redis's time: that of the claim, and what has passed here since.
-func (c *routeCalls) Now() time.Time { return c.job.ClaimedAt.Add(time.Since(c.began)) }
+func (c *routeCalls) Now() time.Time { return c.clock.earliest() }
 
 func (*routeCalls) Sleep(duration time.Duration) { time.Sleep(duration) }
 

@@ -21,7 +21,7 @@ func (o Objects[T]) Cached(ctx context.Context, name string) (*T, error) {
 	if object == nil || err != nil {
 		return nil, err
 	}
-	return decode[T](object.text)
+	return private[T](object)
 }
 
 func (o Objects[T]) named(ctx context.Context, name string) (*stored, error) {

@@ -22,12 +22,12 @@ type Index[T any] struct {
 // NewIndex returns the index in which each object has the keys that a function gives it.
 func NewIndex[T any](kind Kind[T], keys func(*T) []string) *Index[T] {
 	x := &Index[T]{kind: kind, prefix: strconv.Itoa(len(indexes[kind.Resource])) + ":"}
-	view := NewView(kind, func(text []byte) (*[]string, error) {
-		object, _ := decode[T](text) // Whoever reads the object gets the same error.
-		return new(x.prefixed(keys(object))), nil
-	})
+	read := func(object *stored) (*[]string, error) {
+		typed, _ := shared[T](object) // Whoever reads the object gets the same error.
+		return new(x.prefixed(keys(typed))), nil
+	}
 	x.keys = func(object *stored) []string {
-		found, _ := view.of(object)
+		found, _ := once(object, x, read)
 		return *found
 	}
 	indexes[kind.Resource] = append(indexes[kind.Resource], x.keys)

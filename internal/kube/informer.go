@@ -1,12 +1,9 @@
 package kube
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
-	"maps"
 	"net/http"
 	"strconv"
 	"sync"
@@ -54,9 +51,8 @@ type informer struct {
 	// steers means that someone has asked for the objects as a Kind that Steers.
 	steers atomic.Bool
 	// watched holds, by route, the names of the Services whose EndpointSlices steer.
-	watched sync.Map
-	// deleting holds the UIDs of the objects that this worker is deleting.
-	deleting sync.Map
+	watched    sync.Map
+	authorship *authorship
 
 	stop context.CancelFunc
 }
@@ -77,10 +73,10 @@ func (o Objects[T]) informer() *informer {
 }
 
 func (o Objects[T]) newInformer() *informer {
-	i := &informer{}
+	i := &informer{authorship: newAuthorship(func(object *stored) { o.cluster.concerns.edited(object) })}
 	i.store = newStore(keysOf(o.kind.Resource), func(before, after *stored, first bool) {
-		if i.steers.Load() && !first && !i.isOwn(before, after) && isEdit(before, after) || o.kind.Resource == EndpointSlices.Resource && i.steersBy(before, after) {
-			o.cluster.concerns.edited(cmp.Or(after, before))
+		if i.steers.Load() && !first && isEdit(before, after) || o.kind.Resource == EndpointSlices.Resource && i.steersBy(before, after) {
+			i.authorship.judge(changeBetween(before, after))
 		}
 	})
 	reflector := cache.NewReflector(&cache.ListWatch{
@@ -176,37 +172,4 @@ func (s *eventStream) Decode() (watch.EventType, runtime.Object, error) {
 func (s *eventStream) Close() {
 	s.ended()
 	_ = s.body.Close() // It was only read.
-}
-
-// isOwn reports whether a change is Tidegate's making of an object, or this worker's deleting of one. Every rollout has some.
-func (i *informer) isOwn(before, after *stored) bool {
-	if after == nil {
-		_, own := i.deleting.LoadAndDelete(before.UID)
-		return own
-	}
-	return before == nil && after.claimed
-}
-
-// isEdit leaves out controllers' changes of status, and Tidegate's steps to a new generation.
-func isEdit(before, after *stored) bool {
-	if before == nil || after == nil {
-		return after == nil || after.Annotations[Generation] == ""
-	}
-	was, is := before.Annotations, after.Annotations
-	if len(is[Generation]) >= len(was[Generation]) && is[Generation] > was[Generation] {
-		return false
-	}
-	if !maps.Equal(was, is) || !maps.Equal(before.Labels, after.Labels) {
-		return true
-	}
-	// Of a kind that counts generations, no spec changes without one.
-	return (before.UID != after.UID || after.Generation == 0 || before.Generation != after.Generation) && !bytes.Equal(specOf(before), specOf(after))
-}
-
-func specOf(object *stored) []byte {
-	var part struct {
-		Spec json.RawMessage `json:"spec"`
-	}
-	_ = unmarshal(object.text, &part) // It has been read as JSON before.
-	return part.Spec
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -144,7 +143,7 @@ func (o Objects[T]) Update(ctx context.Context, object *T) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.write(ctx, "changing", name, o.request(http.MethodPut).Name(name).Body(body))
+	return o.amend(ctx, name, o.request(http.MethodPut).Name(name).Body(body))
 }
 
 func (o Objects[T]) encode(object *T) (name string, body []byte, err error) {
@@ -159,9 +158,9 @@ func (o Objects[T]) encode(object *T) (name string, body []byte, err error) {
 }
 
 // Patch sends a JSON merge patch, and returns the object as it was stored.
-// A patch that holds metadata.resourceVersion is a compare-and-set.
+// The patch must hold metadata.resourceVersion, which makes it a compare-and-set.
 func (o Objects[T]) Patch(ctx context.Context, name string, patch json.RawMessage) (*T, error) {
-	return o.write(ctx, "changing", name, o.patch(types.MergePatchType, name, patch))
+	return o.amend(ctx, name, o.patch(types.MergePatchType, name, patch))
 }
 
 // PatchSpec sets one field of an object's spec, if that spec is still as it was read. A change of status does not make it fail.
@@ -200,31 +199,50 @@ func (o Objects[T]) Apply(ctx context.Context, name string, object json.RawMessa
 
 // write tells the informer of its answer, if one is running.
 func (o Objects[T]) write(ctx context.Context, doing, name string, request *rest.Request) (*T, error) {
-	text, err := o.call(ctx, doing, name, request.Param("fieldManager", Manager))
+	_, object, err := o.exchange(ctx, doing, name, request)
 	if err != nil {
 		return nil, err
 	}
-	object, err := o.noteWritten(text)
-	if err != nil {
-		return nil, err
-	}
-	return decode[T](object.text)
+	return private[T](object)
 }
 
-func (o Objects[T]) noteWritten(text []byte) (*stored, error) {
-	object := &stored{}
-	if err := object.UnmarshalJSON(text); err != nil {
+// amend is write for a compare-and-set.
+func (o Objects[T]) amend(ctx context.Context, name string, request *rest.Request) (*T, error) {
+	_, object, err := o.exchangeOwn(ctx, name, request)
+	if err != nil {
 		return nil, err
 	}
-	if i, running := o.cluster.informers.Peek(o.informerKey()); running {
-		i.wrote(object)
+	return private[T](object)
+}
+
+// exchangeOwn is exchange for a compare-and-set, which cannot undo what another has written, and so does not count as an edit.
+func (o Objects[T]) exchangeOwn(ctx context.Context, name string, request *rest.Request) (text []byte, object *stored, err error) {
+	mark, end := "", o.changing(name)
+	defer func() { end(mark) }()
+	if text, object, err = o.exchange(ctx, "changing", name, request); err == nil {
+		mark = object.ResourceVersion
 	}
-	return object, nil
+	return text, object, err
+}
+
+// exchange sends a write, and returns the answer as it came and as the informer has it.
+func (o Objects[T]) exchange(ctx context.Context, doing, name string, request *rest.Request) (text []byte, object *stored, err error) {
+	if text, err = o.call(ctx, doing, name, request.Param("fieldManager", Manager)); err != nil {
+		return nil, nil, err
+	}
+	object = &stored{}
+	if err := object.UnmarshalJSON(text); err != nil {
+		return nil, nil, err
+	}
+	if i, running := o.cluster.informers.Peek(o.informerKey()); running {
+		object = i.wrote(object)
+	}
+	return text, object, nil
 }
 
 // Edit sends a JSON patch, whose tests can hold a write to less than the whole resourceVersion.
 func (o Objects[T]) Edit(ctx context.Context, name string, patch json.RawMessage) (*T, error) {
-	return o.write(ctx, "changing", name, o.patch(types.JSONPatchType, name, patch))
+	return o.amend(ctx, name, o.patch(types.JSONPatchType, name, patch))
 }
 
 // Replacing returns the merge patch that turns one map into another.
@@ -242,21 +260,16 @@ func Replacing(old, wanted map[string]string) map[string]*string {
 // Delete removes an object if it is still as it was read. One that is gone already is no error.
 func (o Objects[T]) Delete(ctx context.Context, read metav1.ObjectMeta) error {
 	options := fmt.Appendf(nil, `{"kind":"DeleteOptions","apiVersion":"v1","preconditions":{"uid":%q,"resourceVersion":%q}}`, read.UID, read.ResourceVersion)
-	i, running := o.cluster.informers.Peek(o.informerKey())
-	if running { // The watch may show it before the answer comes, or long after.
-		i.deleting.Store(read.UID, nil)
-		time.AfterFunc(Timeout, func() { i.deleting.Delete(read.UID) })
-	}
 	defer o.awaitTurn(ctx)()
+	end := o.changing(read.Name)
 	_, err := o.call(ctx, "deleting", read.Name, o.request(http.MethodDelete).Name(read.Name).Body(options))
-	if running && err != nil {
-		i.deleting.Delete(read.UID)
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
+	if err == nil {
+		end(string(read.UID))
+	} else if end(""); !apierrors.IsNotFound(err) {
 		return err
 	}
 	// Deleting what is being deleted changes nothing, so the watch would never bring it back.
-	if running && read.DeletionTimestamp == nil {
+	if i, running := o.cluster.informers.Peek(o.informerKey()); running && read.DeletionTimestamp == nil {
 		i.deleted(read.Name, read.ResourceVersion)
 	}
 	return nil

@@ -50,6 +50,7 @@ func (*store) Resync() error { return nil }
 func (s *store) show(event, after *stored) error {
 	s.mu.Lock()
 	s.reached = revision(event.ResourceVersion)
+	after = s.known(after)
 	before := s.see(event.Name, after)
 	s.mu.Unlock()
 	if before != nil || after != nil {
@@ -97,6 +98,17 @@ func (s *store) see(name string, object *stored) (before *stored) {
 		s.set(name, object)
 	}
 	return before
+}
+
+// known returns the copy that is held of an object's very version, with all that has been made of it, or else the object.
+// This worker's writes come twice: as an answer, and from the watch.
+func (s *store) known(object *stored) *stored {
+	if object != nil {
+		if _, held := s.search(object.Name); held != nil && held.UID == object.UID && held.ResourceVersion == object.ResourceVersion {
+			return held
+		}
+	}
+	return object
 }
 
 // search returns where a name belongs in latest, and its object if there is one.
@@ -171,14 +183,15 @@ func (s *store) setAlarm(key string, alarm chan<- struct{}) (remove func()) {
 	}
 }
 
-// wrote takes in the answer to a write.
-func (s *store) wrote(object *stored) {
+// wrote takes in the answer to a write, and returns it as it is known.
+func (s *store) wrote(object *stored) *stored {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if at := revision(object.ResourceVersion); s.listed && at > s.reached && at >= s.written[object.Name] {
 		s.written[object.Name] = at
-		s.set(object.Name, object)
+		s.set(object.Name, s.known(object))
 	}
+	return s.known(object)
 }
 
 // deleted hides an object that was deleted at a resourceVersion, until the watch shows what became of it.

@@ -21,8 +21,54 @@ type stored struct {
 	text []byte
 	// claimed means that Tidegate was among its managers.
 	claimed bool
-	// views holds what each View has made of it.
-	views sync.Map
+
+	mu sync.Mutex
+	// made holds what readers have made of it. There are too few for a map.
+	made []product
+}
+
+type product struct{ key, value any }
+
+// once returns what a function makes of an object, and keeps that under a key.
+func once[V any](object *stored, key any, read func(*stored) (*V, error)) (*V, error) {
+	object.mu.Lock()
+	made := object.made
+	object.mu.Unlock()
+	for _, p := range made {
+		if p.key == key {
+			return p.value.(*V), nil
+		}
+	}
+	value, err := read(object)
+	if err == nil {
+		object.mu.Lock()
+		defer object.mu.Unlock()
+		object.made = append(object.made, product{key, value})
+	}
+	return value, err
+}
+
+// copier is a type that is copied several times as fast as it is decoded.
+type copier[T any] interface{ DeepCopy() *T }
+
+func decodeText[T any](object *stored) (*T, error) { return decode[T](object.text) }
+
+// shared returns an object as a T that nobody may change. A copier is decoded only once.
+func shared[T any](object *stored) (*T, error) {
+	var key *T
+	if _, copies := any(key).(copier[T]); copies {
+		return once(object, key, decodeText[T])
+	}
+	return decodeText[T](object)
+}
+
+// private returns an object as a T of the caller's own.
+func private[T any](object *stored) (*T, error) {
+	typed, err := shared[T](object)
+	if original, copies := any(typed).(copier[T]); copies && err == nil {
+		return original.DeepCopy(), nil
+	}
+	return typed, err
 }
 
 // lenient leaves out checks that the API server has made.
@@ -41,7 +87,7 @@ func decode[T any](text []byte) (*T, error) {
 func decodeAll[T any](found []*stored) (objects []*T, err error) {
 	objects = make([]*T, len(found))
 	for i := 0; i < len(found) && err == nil; i++ {
-		objects[i], err = decode[T](found[i].text)
+		objects[i], err = private[T](found[i])
 	}
 	return objects, err
 }

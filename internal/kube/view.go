@@ -11,27 +11,18 @@ import (
 // so nobody may change it. That makes it cheap to look at all of a namespace. Keep a View in a package's variable.
 type View[V any] struct {
 	kind Kind[json.RawMessage]
-	read func(text []byte) (*V, error)
+	read func(*stored) (*V, error)
 }
 
 // NewView returns the view that a function gives of an object in JSON. It returns nil to leave the object out.
 func NewView[T, V any](kind Kind[T], read func(text []byte) (*V, error)) *View[V] {
-	return &View[V]{Kind[json.RawMessage](kind), read}
+	return &View[V]{Kind[json.RawMessage](kind), func(object *stored) (*V, error) { return read(object.text) }}
 }
 
 // Whole is the view that has all of each object.
-func Whole[T any](kind Kind[T]) *View[T] { return NewView(kind, decode[T]) }
+func Whole[T any](kind Kind[T]) *View[T] { return &View[T]{Kind[json.RawMessage](kind), shared[T]} }
 
-func (v *View[V]) of(object *stored) (*V, error) {
-	if made, found := object.views.Load(v); found {
-		return made.(*V), nil
-	}
-	made, err := v.read(object.text)
-	if err == nil {
-		object.views.Store(v, made)
-	}
-	return made, err
-}
+func (v *View[V]) of(object *stored) (*V, error) { return once(object, v, v.read) }
 
 // Cached returns the view of a namespace's objects, in the order of their names, as Objects.Cached has them.
 func (v *View[V]) Cached(ctx context.Context, cluster *Cluster, namespace string) ([]*V, error) {

@@ -33,6 +33,8 @@ type Followed struct {
 	FrontSince time.Time `json:"frontSince,omitzero"`
 	// Edited means that someone has changed the Deployment or its Services since the last order was issued.
 	Edited bool `json:"edited,omitempty"`
+	// EditedTo is the mark that they were found with, if it is only one.
+	EditedTo string `json:"editedTo,omitempty"`
 	// Work is never dead: the cluster is looked at for as long as the Deployment is followed.
 	Work Work `json:"work"`
 	// Notice is how the Deployment stands, as users are told it.
@@ -146,6 +148,24 @@ type FollowMark struct {
 
 // Claim returns the name under which the Deployment is claimed for an app. No route has such a name.
 func (f *Followed) Claim() string { return "Deployment " + f.Namespace + "/" + f.Name }
+
+// NoteEdit takes in the mark that a drift check has found, or "" if that is unknown.
+func (f *Followed) NoteEdit(mark string) {
+	if f.Edited && f.EditedTo != mark {
+		mark = ""
+	}
+	f.Edited, f.EditedTo = true, mark
+	if f.Work.Attempt == 0 && f.Work.RetryAt.IsZero() {
+		f.ForgetAnsweredEdit()
+	}
+}
+
+// ForgetAnsweredEdit drops an edit if that is just how the last job left things. A check and a job may both see one change.
+func (f *Followed) ForgetAnsweredEdit() {
+	if f.EditedTo != "" && f.EditedTo == f.Report.Mark {
+		f.Edited, f.EditedTo = false, ""
+	}
+}
 
 // Template returns the one that has a version's name here, or nil.
 func (f *Followed) Template(version string) *Template {

@@ -145,6 +145,8 @@ type Drift struct {
 	Detail string `json:"detail"`
 	// Edited means that it is not the routes that differ, but a followed Deployment or its Services.
 	Edited bool `json:"edited,omitempty"`
+	// Mark is then how those were found, unless they could not be read.
+	Mark string `json:"mark,omitempty"`
 }
 
 // Sighting is one app's routes as a drift check found them. A route that could not be read is left out.

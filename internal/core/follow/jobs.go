@@ -76,7 +76,7 @@ func NextJob(app *core.App, site *model.Site) (job *model.Job, due time.Time) {
 	}
 	// An edit may have let requests through to a canary.
 	job = jobs.Attempt(site, &f.Work, model.KindFollow, restoring || f.Edited && len(site.Workloads) > 0, app.Now)
-	f.Order, f.Edited, job.Follow = order, false, &sent
+	f.Order, f.Edited, f.EditedTo, job.Follow = order, false, "", &sent
 	return job, time.Time{}
 }
 
@@ -115,6 +115,7 @@ func TakeReport(app *core.App, site *model.Site, report model.FollowReport) {
 	}
 	f.Work, f.Report, f.ReportedAt = model.Work{}, report, app.Now
 	f.Report.Canaries, f.Report.Leaks, f.Report.Undone = nil, nil, false
+	f.ForgetAnsweredEdit()
 	site.Want.Follow = &model.FollowMark{Namespace: f.Namespace, Name: f.Name, Mark: report.Mark}
 	for i, route := range f.Routes {
 		if port, found := report.Ports[route.Name]; found {

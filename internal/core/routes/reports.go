@@ -54,7 +54,7 @@ func asStored(state model.RouteState, now time.Time) model.RouteState {
 func TakeDrift(site *model.Site, drift model.Drift, issuedAt, now time.Time) {
 	if drift.Edited {
 		if site.Followed != nil {
-			site.Followed.Edited = true
+			site.Followed.NoteEdit(drift.Mark)
 		}
 		return
 	}

@@ -11,6 +11,7 @@ import (
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
@@ -211,7 +212,8 @@ func TestIngressEditsAreNoticedAndRepaired(t *testing.T) {
 	written := r.ingress("shop-canary").Annotations
 	annotate := func(annotations string) func() {
 		return func() {
-			testenv.Must(r.ingresses().Patch(t.Context(), "shop-canary", fmt.Appendf(nil, `{"metadata":{"annotations":%s}}`, annotations)))
+			testenv.Must(r.cluster.Objects(r.namespace, "networking.k8s.io/v1", "Ingress").Patch(t.Context(), "shop-canary", types.MergePatchType,
+				fmt.Appendf(nil, `{"metadata":{"annotations":%s}}`, annotations), metav1.PatchOptions{}))
 		}
 	}
 	for _, c := range []struct {

@@ -160,7 +160,7 @@ func (a *attempt) checkDrift() {
 				a.Store.sightings[model.SiteKey{App: want.App, Location: want.Location}] = states
 			}
 			if want.Follow != nil && want.Follow.Mark != a.Cluster(want.Location).mark() {
-				result.Drifts = append(result.Drifts, model.Drift{App: want.App, Edited: true})
+				result.Drifts = append(result.Drifts, model.Drift{App: want.App, Edited: true, Mark: a.Cluster(want.Location).mark()})
 			}
 			if detail := router.Difference(want); detail != "" && result.Fault == nil {
 				result.Drifts = append(result.Drifts, model.Drift{App: want.App, Generation: want.Generation, Detail: detail})

@@ -76,12 +76,13 @@ func (p *pass) tell(ctx context.Context, notice model.Notice) {
 	if notice.Phase == rollout.DeploymentBlocked || notice.Phase == rollout.DeploymentRejected {
 		kind = corev1.EventTypeWarning
 	}
-	_, _ = events.In(p.Cluster, d.Namespace).Create(ctx, &corev1.Event{
+	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: d.Name + "-"},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "apps/v1", Kind: deployments.Name, Namespace: d.Namespace, Name: d.Name, UID: d.UID},
 		Type:           kind, Reason: notice.Reason, Message: notice.Message,
 		Source: corev1.EventSource{Component: kube.Manager}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	})
+	}
+	p.telling.Go(func() { _, _ = events.In(p.Cluster, d.Namespace).Create(ctx, event) })
 }
 
 // release unpauses the Deployment once it has the only pods, and only if that starts no others.

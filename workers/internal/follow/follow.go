@@ -10,6 +10,7 @@ package follow
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,6 +58,8 @@ type job struct {
 	// narrowing is the job's last write of a Service, and caughtUp means that their informer has shown it.
 	narrowing *metav1.ObjectMeta
 	caughtUp  bool
+	// telling is the job's Events, which nothing but its end waits for.
+	telling sync.WaitGroup
 }
 
 // pass is one reading of the cluster, kept up to date with its own writes.
@@ -81,6 +84,7 @@ type pass struct {
 func (s Site) CarryOut(ctx context.Context, order model.FollowOrder) (model.FollowReport, error) {
 	j, alarm := &job{Site: s}, kube.NewAlarm()
 	defer alarm.Stop()
+	defer j.telling.Wait()
 	p, err := j.begin(ctx, order, alarm)
 	grown := map[string]bool{}
 	for conflicts, deadline := 0, time.Now().Add(quickStart); ; {

@@ -79,8 +79,10 @@ func Edited(ctx context.Context, cluster *kube.Cluster, wants []model.Want) (dri
 		}
 		deployment, sets, services, err := read(want.Follow.Namespace, want.Follow.Name)
 		cluster.Concern(want.App, want.Follow.Namespace, concerned(want.Follow.Name, deployment, services)...)
-		if err != nil || mark(deployment, sets, services) != want.Follow.Mark {
+		if err != nil {
 			drifts = append(drifts, model.Drift{App: want.App, Edited: true})
+		} else if found := mark(deployment, sets, services); found != want.Follow.Mark {
+			drifts = append(drifts, model.Drift{App: want.App, Edited: true, Mark: found})
 		}
 	}
 	return drifts

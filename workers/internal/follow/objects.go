@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -79,6 +80,25 @@ type revision struct {
 	Revision          int64    `json:"revision"`
 }
 
+// DeepCopy lets the informers decode each version once. A template's spec is never changed, and so is shared.
+func (c *controller) DeepCopy() *controller {
+	copied := *c
+	c.DeepCopyInto(&copied.ObjectMeta)
+	c.Spec.Selector.DeepCopyInto(&copied.Spec.Selector)
+	c.Spec.Template.Metadata.DeepCopyInto(&copied.Spec.Template.Metadata)
+	c.Spec.Strategy.DeepCopyInto(&copied.Spec.Strategy)
+	c.Status.DeepCopyInto(&copied.Status)
+	return &copied
+}
+
+// DeepCopy is as a controller's.
+func (r *revision) DeepCopy() *revision {
+	copied := *r
+	r.DeepCopyInto(&copied.ObjectMeta)
+	r.Data.Metadata.DeepCopyInto(&copied.Data.Metadata)
+	return &copied
+}
+
 func (c *controller) hash() string { return c.Spec.Template.Metadata.Labels[hashKey] }
 
 // selector cannot fail: the API server has checked it.
@@ -90,15 +110,24 @@ func (c *controller) selector() labels.Selector {
 // active means that a ReplicaSet is to have pods.
 func (c *controller) active() bool { return c.Spec.Replicas > 0 }
 
+// container is all that is read of one.
+type container struct {
+	Image string                 `json:"image"`
+	Ports []corev1.ContainerPort `json:"ports"`
+}
+
 // containers returns a template's own, and those that run before them or as sidecars.
-func (t template) containers() (main, init []corev1.Container) {
-	var spec corev1.PodSpec
-	_ = json.Unmarshal(t.Spec, &spec) // The API server has checked it.
+func (t template) containers() (main, init []container) {
+	var spec struct {
+		Containers     []container `json:"containers"`
+		InitContainers []container `json:"initContainers"`
+	}
+	_ = jsonv2.Unmarshal(t.Spec, &spec) // The API server has checked it.
 	return spec.Containers, spec.InitContainers
 }
 
 func (t template) hasPort(name string) bool {
-	return slices.ContainsFunc(slices.Concat(t.containers()), func(container corev1.Container) bool {
+	return slices.ContainsFunc(slices.Concat(t.containers()), func(container container) bool {
 		return slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.Name == name })
 	})
 }

@@ -22,3 +22,19 @@ func TestATemplateIsLabelledByItsAnnotationOrItsTags(t *testing.T) {
 		}
 	}
 }
+
+func TestACopyOfAControllerIsEqualAndSharesNothingThatCanChange(t *testing.T) {
+	var original controller
+	if err := json.Unmarshal([]byte(`{"metadata": {"labels": {"a": "b"}}, "status": {"conditions": [{"type": "a"}]}, "spec": {"replicas": 2, "paused": true,
+		"strategy": {"rollingUpdate": {}}, "selector": {"matchLabels": {"a": "b"}}, "template": {"metadata": {"labels": {"a": "b"}}, "spec": {}}}}`), &original); err != nil {
+		t.Fatal(err)
+	}
+	before, copied := string(encode(original)), original.DeepCopy()
+	if got := string(encode(copied)); got != before {
+		t.Errorf("the copy of %s is %s", before, got)
+	}
+	copied.Labels["a"], copied.Spec.Selector.MatchLabels["a"], copied.Spec.Template.Metadata.Labels["a"], copied.Status.Conditions[0].Type = "c", "c", "c", "c"
+	if after := string(encode(original)); after != before {
+		t.Errorf("the original became %s", after)
+	}
+}
