@@ -99,7 +99,7 @@ func (p pastScenes) lookBackWithoutEvents() {
 }
 
 func (p pastScenes) skipWeeksOfRest() {
-	const trail = `{"marks": "0:0 60000:5000 60000:10000 %d:8000 60000:10000"}`
+	const trail = `{"shares": "0:0 60000:5000 60000:10000 %d:8000 60000:10000"}`
 	now := time.Now().UnixMilli()
 	p.store(func(client *redis.Client, key string) error {
 		return client.HSet(p.t.Context(), key, "trail:1", fmt.Sprintf(trail, now-180_000)).Err()
@@ -115,7 +115,7 @@ func (p pastScenes) leaveAChangeUndated() {
 	for _, ago := range []time.Duration{time.Hour, 20 * time.Second} {
 		at := time.Now().Add(-ago)
 		p.store(func(client *redis.Client, key string) error {
-			trail := fmt.Sprintf(`{"marks": "%d:0 20000:3000"}`, at.UnixMilli()-20_000)
+			trail := fmt.Sprintf(`{"shares": "%d:0 20000:3000"}`, at.UnixMilli()-20_000)
 			return client.HSet(p.t.Context(), key, "trail:1", trail).Err()
 		})
 		p.sees(".caption", "v1 has 100%", "It changed from 30% between", at.UTC().Format(time.TimeOnly), "at a time that was not recorded")

@@ -27,13 +27,16 @@ func (n Network) ready(ctx context.Context, endpoint string) error {
 		_, err := n.pods(ctx, endpoint)
 		return err
 	}
-	return n.connect(ctx, target{name: endpoint, address: endpoint})
+	if err := n.Dialer.Knock(ctx, endpoint); err != nil {
+		return &connectError{endpoint, err}
+	}
+	return nil
 }
 
 // connect makes the least contact with a server that shows it to be in reach.
 func (n Network) connect(ctx context.Context, to target) error {
 	if to.pod == nil {
-		if err := n.Dialer.Knock(ctx, to.address); err != nil {
+		if err := n.Dialer.Visit(ctx, to.address); err != nil {
 			return &connectError{to.name, err}
 		}
 		return nil

@@ -43,7 +43,10 @@ func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane mod
 	result.Ticket, result.Worker = ticket, w.Process.ID
 	w.metrics.note(result, time.Since(clock.answered))
 	logResult(log, result)
-	w.report(ctx, result, log)
+	// A job that was given up on may have written after the one that took its place, and informers take no write of this worker's for an edit.
+	if !w.report(ctx, result, log) && ticket.Kind != model.KindProbe && ticket.App != model.NoApp && assignment.Location.Kubernetes != nil {
+		w.edited(ticket.Location + "/" + ticket.App)
+	}
 }
 
 // perform runs a job. Probes, router watches and orders for a Deployment stop when interruptible ends. A route job that has begun is never interrupted,
@@ -85,8 +88,8 @@ func (w *worker) perform(ctx, interruptible context.Context, a model.Assignment,
 	return result
 }
 
-// report stores the result, and then tells the leader. It tries for as long as the claim could last.
-func (w *worker) report(ctx context.Context, result model.Result, log zerolog.Logger) {
+// report stores the result, and then tells the leader. It tries for as long as the claim could last, and reports whether the result was taken.
+func (w *worker) report(ctx context.Context, result model.Result, log zerolog.Logger) bool {
 	wanted, err := w.Store.Report(ctx, result)
 	for end := time.Now().Add(model.ClaimTTL); err != nil && time.Now().Before(end); {
 		time.Sleep(retryDelay)
@@ -94,15 +97,16 @@ func (w *worker) report(ctx context.Context, result model.Result, log zerolog.Lo
 	}
 	if err != nil {
 		log.Warn().Err(err).Msg("cannot record the result; the job will be tried again")
-		return
+		return false
 	}
 	if !wanted {
 		log.Debug().Msg("the result was no longer wanted")
-		return
+		return false
 	}
 	if err := w.Broker.FollowUp(result.Ticket); err != nil {
 		log.Debug().Err(err).Msg("follow-up not sent; the leader will find the result")
 	}
+	return true
 }
 
 func logResult(log zerolog.Logger, result model.Result) {

@@ -2,6 +2,7 @@ package workers
 
 import (
 	"testing"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
@@ -33,7 +34,7 @@ func TestAWorkerWithNoResolverTakesTrafficBackOnHAProxy(t *testing.T) {
 		result, err := w.route(t.Context(), t.Context(), model.Assignment{
 			Job: model.Job{Ticket: model.Ticket{App: "shop", Location: "here", Attempt: generation}}, Want: want,
 			Location: rollout.Location{Name: "here", Router: rollout.Router{HAProxy: &rollout.HAProxyRouter{Addresses: []string{haproxy.Admin}}}},
-		}, outbound.Account{})
+		}, jobClock{answered: time.Now()}, outbound.Account{})
 		for _, state := range result.Routes {
 			route.Owned = append(route.Owned, state.Addresses...)
 		}

@@ -133,7 +133,11 @@ func (o Objects[T]) Create(ctx context.Context, object *T) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer o.awaitTurn(ctx)()
+	done, err := o.awaitTurn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	return o.write(ctx, "making", name, o.request(http.MethodPost).Body(body))
 }
 
@@ -260,9 +264,13 @@ func Replacing(old, wanted map[string]string) map[string]*string {
 // Delete removes an object if it is still as it was read. One that is gone already is no error.
 func (o Objects[T]) Delete(ctx context.Context, read metav1.ObjectMeta) error {
 	options := fmt.Appendf(nil, `{"kind":"DeleteOptions","apiVersion":"v1","preconditions":{"uid":%q,"resourceVersion":%q}}`, read.UID, read.ResourceVersion)
-	defer o.awaitTurn(ctx)()
+	done, err := o.awaitTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
 	end := o.changing(read.Name)
-	_, err := o.call(ctx, "deleting", read.Name, o.request(http.MethodDelete).Name(read.Name).Body(options))
+	_, err = o.call(ctx, "deleting", read.Name, o.request(http.MethodDelete).Name(read.Name).Body(options))
 	if err == nil {
 		end(string(read.UID))
 	} else if end(""); !apierrors.IsNotFound(err) {

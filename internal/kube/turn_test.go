@@ -8,36 +8,43 @@ import (
 	"time"
 )
 
-func TestALongLineOfServicesNeverFloodsTheAPIServer(t *testing.T) {
+func TestALongLineOfServicesNeverFloodsTheAPIServerAndHoldsNoJobForLong(t *testing.T) {
 	for name, c := range map[string]struct {
 		takes time.Duration
-		most  int32
+		// most is how many may be under way, and least how many must get their turn.
+		most, least int32
 	}{
-		"each is answered": {takes: longestTurn / 4, most: servicesAtOnce},
-		"each hangs":       {takes: Timeout - time.Millisecond, most: servicesAtOnce * int32(Timeout/longestTurn)},
+		"each is answered": {takes: longestTurn / 4, most: servicesAtOnce, least: 4 * servicesAtOnce * int32(patience/longestTurn)},
+		"each hangs":       {takes: Timeout, most: servicesAtOnce * int32(1+patience/longestTurn), least: servicesAtOnce * int32(patience/longestTurn)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				services := Services.In(&Cluster{turns: make(chan struct{}, servicesAtOnce)}, "shop")
-				var sent atomic.Int32
+				services, began := Services.In(&Cluster{turns: make(chan struct{}, servicesAtOnce)}, "shop"), time.Now()
+				var sent, answered atomic.Int32
 				var all sync.WaitGroup
 				for range 1000 {
 					all.Go(func() {
-						defer services.awaitTurn(t.Context())()
-						if now := sent.Add(1); now > c.most {
+						done, err := services.awaitTurn(t.Context())
+						if time.Since(began) > patience {
+							t.Errorf("one waited for %v", time.Since(began))
+						}
+						if err != nil {
+							return
+						}
+						defer done()
+						if now := sent.Add(1) - answered.Load(); now > c.most {
 							t.Errorf("%d requests are under way", now)
 						}
 						time.Sleep(c.takes)
-						sent.Add(-1)
+						answered.Add(1)
 					})
 				}
 				synctest.Wait()
-				began := time.Now()
-				if services.awaitTurn(Hurry(t.Context()))(); time.Since(began) > 0 {
-					t.Errorf("a take-back waited for %v", time.Since(began))
+				if _, err := services.awaitTurn(Hurry(t.Context())); err != nil || time.Since(began) > 0 {
+					t.Errorf("a take-back waited for %v (%v)", time.Since(began), err)
 				}
-				if all.Wait(); time.Since(began) > 1000/servicesAtOnce*longestTurn+Timeout {
-					t.Errorf("the line took %v", time.Since(began))
+				if all.Wait(); sent.Load() < c.least {
+					t.Errorf("%d were sent", sent.Load())
 				}
 			})
 		})

@@ -14,7 +14,7 @@ func TestAnEditStandsUnlessAJobHasLeftThingsJustSo(t *testing.T) {
 		"objects that cannot be read":                       {found: []string{""}, want: true},
 		"a job since then has failed":                       {work: Work{RetryAt: Ticket{Attempt: 1}.IssuedAt()}, found: []string{"old"}, want: true},
 		"the job in flight sees the same":                   {work: Work{Attempt: 1}, found: []string{"new", "new"}},
-		"its write is undone":                               {work: Work{Attempt: 1}, found: []string{"old"}, want: true},
+		"the job in flight has missed it":                   {work: Work{Attempt: 1}, found: []string{"newer"}, want: true},
 		"one of two edits is not what it sees":              {work: Work{Attempt: 1}, found: []string{"newer", "new"}, want: true},
 	} {
 		f := Followed{Report: FollowReport{Mark: "old"}, Work: c.work}

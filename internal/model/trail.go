@@ -26,7 +26,7 @@ const (
 // Trail is what a run has been through, for people to look back on. No decision rests on it. It is stored apart
 // from the header, which every decision compares, and is never changed in place, only replaced.
 type Trail struct {
-	Marks Marks   `json:"marks,omitempty"`
+	Marks Marks   `json:"shares,omitempty"`
 	Rates []Rates `json:"rates,omitempty"`
 	// Findings are the worst that its checks had found when it completed or turned back. Cut means that there were more.
 	Findings []Finding `json:"findings,omitempty"`

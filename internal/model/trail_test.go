@@ -53,7 +53,7 @@ func TestWindowsWidenAndLoseNoRequest(t *testing.T) {
 func TestMarksAreReadAsTheyWereStored(t *testing.T) {
 	// Redis's clock may be set back.
 	trail := Trail{Marks: Marks{{At: 1_800_000_000_000}, {At: 1_800_000_060_000, Share: 1250}, {At: 1_800_000_059_000, Share: traffic.All}}}
-	const want = `{"marks":"1800000000000:0 60000:1250 -1000:10000"}`
+	const want = `{"shares":"1800000000000:0 60000:1250 -1000:10000"}`
 	if stored, err := json.Marshal(trail); string(stored) != want || err != nil {
 		t.Errorf("they are stored as %s (%v)", stored, err)
 	}
@@ -61,7 +61,7 @@ func TestMarksAreReadAsTheyWereStored(t *testing.T) {
 	if err := json.Unmarshal([]byte(want), &read); !slices.Equal(read.Marks, trail.Marks) || err != nil {
 		t.Errorf("they are read as %v (%v)", read.Marks, err)
 	}
-	if err := json.Unmarshal([]byte(`{"marks":"1800000000000"}`), &read); err == nil {
+	if err := json.Unmarshal([]byte(`{"shares":"1800000000000"}`), &read); err == nil {
 		t.Errorf("a mark with no share is read as %v", read.Marks)
 	}
 }

@@ -6,8 +6,13 @@ import (
 	"syscall"
 )
 
-// Knock finds out whether a server takes TCP connections, as HAProxy's checks do. It answers the server's half of the handshake
-// with a reset. So the server's program is not woken, and logs nothing, and none of the worker's ports is held for a minute.
+// Visit connects over TCP and hangs up. It does so with a reset: an orderly close would hold one of the worker's ports for a minute.
+func (d Dialer) Visit(ctx context.Context, address string) error {
+	return visit(ctx, d.brief(), address)
+}
+
+// Knock is Visit, but the reset takes the place of the handshake's last packet, as in HAProxy's checks. So the server's program is not woken,
+// and logs nothing. One knock tells as much as one visit. Only visits that go on, though, fill the queue of a program that has frozen.
 func (d Dialer) Knock(ctx context.Context, address string) error {
 	dialer := d.brief()
 	guard := dialer.ControlContext
@@ -17,6 +22,10 @@ func (d Dialer) Knock(ctx context.Context, address string) error {
 		}
 		return socket.Control(withholdAck)
 	}
+	return visit(ctx, dialer, address)
+}
+
+func visit(ctx context.Context, dialer *net.Dialer, address string) error {
 	conn, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return err

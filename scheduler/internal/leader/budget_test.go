@@ -19,7 +19,7 @@ func TestARoundOfResultsGivesWayToATakeBackAndLosesNone(t *testing.T) {
 	poll := model.Poll{Now: time.Unix(1e9, 0)}
 	for i := range 3 * leastInputs {
 		app := fmt.Sprint("app", i)
-		r.expect(app+":Started", firstVersion(app))
+		r.expect(app+":Submitted", firstVersion(app))
 		poll.Results = append(poll.Results, model.LostResult(model.Ticket{App: app, Location: "eu", Kind: model.KindRoute, Attempt: 1}))
 	}
 	for _, c := range []struct {

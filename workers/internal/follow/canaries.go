@@ -122,7 +122,7 @@ func (p *pass) runCanary(ctx context.Context, canary model.Canary) error {
 		err = p.give(ctx, set, ownedBy(revisions.Name, owner.ObjectMeta), canary.Replicas)
 	}
 	if err == nil {
-		err = p.serve(ctx, canary.Hash, owner)
+		err = p.putOff(p.serve(ctx, canary.Hash, owner))
 	}
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -134,6 +135,15 @@ func (p *pass) reachable(ctx context.Context, canary model.Canary, alarm *kube.A
 		_, err := p.Cluster.ReadyPods(ctx, service)
 		return err != nil
 	})
+}
+
+// putOff leaves a write that got no turn to the next job. After a fault, that one could not read from the informers.
+func (p *pass) putOff(err error) error {
+	if !errors.Is(err, kube.ErrNoTurn) {
+		return err
+	}
+	p.report.Busy = true
+	return nil
 }
 
 // hasPods reports whether a ReplicaSet may have some. Its status leaves out those that are shutting down, to which routers still send requests.

@@ -63,7 +63,7 @@ func (p *pass) clearAway(ctx context.Context) error {
 	for _, service := range slices.Clone(p.services) {
 		if p.ours(service) && !p.ordered(service.Spec.Selector[hashKey]) {
 			if err := kube.Services.In(p.Cluster, service.Namespace).Delete(ctx, service.ObjectMeta); err != nil {
-				return err
+				return p.putOff(err)
 			}
 			p.services = slices.DeleteFunc(p.services, func(other *corev1.Service) bool { return other == service })
 		}
