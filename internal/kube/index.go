@@ -23,11 +23,11 @@ type Index[T any] struct {
 func NewIndex[T any](kind Kind[T], keys func(*T) []string) *Index[T] {
 	x := &Index[T]{kind: kind, prefix: strconv.Itoa(len(indexes[kind.Resource])) + ":"}
 	read := func(object *stored) (*[]string, error) {
-		typed, _ := shared[T](object) // Whoever reads the object gets the same error.
-		return new(x.prefixed(keys(typed))), nil
+		typed, err := shared[T](object)
+		return new(x.prefixed(keys(typed))), err
 	}
 	x.keys = func(object *stored) []string {
-		found, _ := once(object, x, read)
+		found, _ := once(object, x, read) // Whoever reads the object gets the same error.
 		return *found
 	}
 	indexes[kind.Resource] = append(indexes[kind.Resource], x.keys)

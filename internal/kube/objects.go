@@ -229,7 +229,7 @@ func (o Objects[T]) exchangeOwn(ctx context.Context, name string, request *rest.
 	return text, object, err
 }
 
-// exchange sends a write, and returns the answer as it came and as the informer has it.
+// exchange sends a write, and returns the answer as it came and as informers keep it.
 func (o Objects[T]) exchange(ctx context.Context, doing, name string, request *rest.Request) (text []byte, object *stored, err error) {
 	if text, err = o.call(ctx, doing, name, request.Param("fieldManager", Manager)); err != nil {
 		return nil, nil, err
@@ -239,7 +239,7 @@ func (o Objects[T]) exchange(ctx context.Context, doing, name string, request *r
 		return nil, nil, err
 	}
 	if i, running := o.cluster.informers.Peek(o.informerKey()); running {
-		object = i.wrote(object)
+		i.wrote(object)
 	}
 	return text, object, nil
 }

@@ -183,15 +183,14 @@ func (s *store) setAlarm(key string, alarm chan<- struct{}) (remove func()) {
 	}
 }
 
-// wrote takes in the answer to a write, and returns it as it is known.
-func (s *store) wrote(object *stored) *stored {
+// wrote takes in the answer to a write.
+func (s *store) wrote(object *stored) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if at := revision(object.ResourceVersion); s.listed && at > s.reached && at >= s.written[object.Name] {
 		s.written[object.Name] = at
-		s.set(object.Name, s.known(object))
+		s.set(object.Name, object)
 	}
-	return s.known(object)
 }
 
 // deleted hides an object that was deleted at a resourceVersion, until the watch shows what became of it.
