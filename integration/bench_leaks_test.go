@@ -9,9 +9,9 @@ import (
 	"github.com/tidegate/tidegate/internal/testenv"
 )
 
-// allowedGrowth is by how much the least of a figure in the soak's last third may pass the least in its middle one.
-// Load makes a figure swing, but only a leak lifts its floor. A third has over 10,000 rollouts,
-// so 50 bytes lost to each would break a limit, as would a goroutine, file or key lost to one in 1,000.
+// allowedGrowth is by how much the least of a figure in the soak's last sixth may pass the least in its second.
+// Load makes a figure swing, but only a leak lifts its floor. Over 20,000 rollouts lie between the two,
+// so 25 bytes lost to each would break a limit, as would a goroutine, file or key lost to one in 2,000.
 var allowedGrowth = map[string]float64{"heap-KB": 500, "goroutines": 10, "files": 10, "keys": 10}
 
 func (s *soak) measure(samples figures) {
@@ -43,17 +43,17 @@ func (s *soak) measure(samples figures) {
 
 func (s *soak) nothingGrew(f, samples figures) {
 	for unit, values := range samples {
-		third := len(values) / 3
-		middle, last := slices.Min(values[third:2*third]), slices.Min(values[2*third:])
-		f.add("middle-"+unit, middle)
+		sixth := len(values) / 6
+		early, last := slices.Min(values[sixth:2*sixth]), slices.Min(values[len(values)-sixth:])
+		f.add("early-"+unit, early)
 		f.add("last-"+unit, last)
 		_, measure, _ := strings.Cut(unit, ":")
 		allowed, limited := allowedGrowth[measure]
 		if !limited {
-			allowed = middle / 5 // These follow the load of the minutes before.
+			allowed = early / 5 // These follow the load of the minutes before.
 		}
-		if last > middle+allowed && measure != "expiring-keys" { // Answers expire after a day.
-			s.t.Errorf("%s grew from %.1f to %.1f: %.0f", unit, middle, last, values)
+		if last > early+allowed && measure != "expiring-keys" { // Answers expire after a day.
+			s.t.Errorf("%s grew from %.1f to %.1f: %.0f", unit, early, last, values)
 		}
 	}
 }
