@@ -2,10 +2,14 @@ package state
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
 )
+
+// rowsAtOnce keeps a worker with thousands of jobs from holding Redis.
+const rowsAtOnce = 100
 
 // batcher sends the scripts that a worker's jobs run at the same moment in one round trip.
 // It never waits for more: a batch is whatever gathered while the one before was under way.
@@ -16,41 +20,72 @@ type batcher struct {
 }
 
 type batch struct {
-	pipe redis.Pipeliner
+	runs []*scriptRun
 	done chan struct{}
 }
 
-// batched is script.Run for the calls that every job makes.
-func (s *Store) batched(ctx context.Context, b *batcher, script *redis.Script, keys []string, args ...any) *redis.Cmd {
+// scriptRun is one run of a script for several jobs. To start a script costs Redis more than a job's few commands do.
+type scriptRun struct {
+	script *redis.Script
+	keys   []string
+	args   []any
+	rows   int
+	reply  *redis.Cmd
+}
+
+// batched runs a script that takes any number of rows of arguments, and replies with a list that has an item for each. It returns that of one row.
+func (s *Store) batched(ctx context.Context, b *batcher, script *redis.Script, keys []string, row ...any) *redis.Cmd {
 	b.mu.Lock()
 	if b.next == nil {
-		b.next = &batch{pipe: s.redis.Pipeline(), done: make(chan struct{})}
+		b.next = &batch{done: make(chan struct{})}
 	}
 	mine, first := b.next, !b.sending
-	reply := script.EvalSha(ctx, mine.pipe, keys, args...)
-	b.sending = true
+	run := mine.runOf(script, keys)
+	place := run.rows
+	run.args, run.rows, b.sending = append(run.args, row...), run.rows+1, true
 	b.mu.Unlock()
 	if first {
-		b.send()
+		b.send(s.redis)
 	}
 	<-mine.done
+	reply := run.reply
 	if redis.HasErrorPrefix(reply.Err(), "NOSCRIPT") {
-		return script.Run(ctx, s.redis, keys, args...)
+		reply, place = script.Run(ctx, s.redis, keys, row...), 0
 	}
-	return reply
+	items, err := reply.Slice()
+	if err != nil {
+		return reply
+	}
+	return redis.NewCmdResult(items[place], nil)
+}
+
+// runOf returns a run that has room for another row.
+func (b *batch) runOf(script *redis.Script, keys []string) *scriptRun {
+	// Those of a few locations are worth looking for, but not those of a thousand.
+	for _, run := range b.runs[max(0, len(b.runs)-16):] {
+		if run.script == script && run.rows < rowsAtOnce && slices.Equal(run.keys, keys) {
+			return run
+		}
+	}
+	b.runs = append(b.runs, &scriptRun{script: script, keys: keys})
+	return b.runs[len(b.runs)-1]
 }
 
 // send runs the next batch, and leaves any later one to another goroutine so that its caller can go on.
-func (b *batcher) send() {
+func (b *batcher) send(to client) {
 	b.mu.Lock()
 	current := b.next
 	b.next = nil
 	b.mu.Unlock()
-	_, _ = current.pipe.Exec(context.Background()) // Each reply holds its own error, and the client's timeouts bound the call.
+	ctx, pipe := context.Background(), to.Pipeline() // The client's timeouts bound the call.
+	for _, run := range current.runs {
+		run.reply = run.script.EvalSha(ctx, pipe, run.keys, run.args...)
+	}
+	_, _ = pipe.Exec(ctx) // Each reply holds its own error.
 	close(current.done)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.sending = b.next != nil; b.sending {
-		go b.send()
+		go b.send(to)
 	}
 }

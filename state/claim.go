@@ -13,11 +13,19 @@ import (
 	"github.com/tidegate/tidegate/internal/model"
 )
 
+// All rows are of one location, since they share the key of its wants.
 var claimScript = timed(`
-local job = redis.call('HGET', KEYS[1], ARGV[1])
-if not job or redis.call('HEXISTS', KEYS[5], 'unconfirmed') == 1 then return {} end
-if redis.call('ZADD', KEYS[2], 'NX', ms(now + ARGV[4]), ARGV[1]) == 0 then return {} end
-return {job, redis.call('HGET', KEYS[3], ARGV[2]) or '{}', redis.call('HGET', KEYS[4], ARGV[3]) or '{}', ms(now), redis.call('HGET', KEYS[5], 'locations') or ''}`)
+local unconfirmed, mark = redis.call('HEXISTS', KEYS[5], 'unconfirmed') == 1, redis.call('HGET', KEYS[5], 'locations') or ''
+local location, claimed, expiry, replies = redis.call('HGET', KEYS[3], ARGV[2]) or '{}', ms(now), ms(now + ARGV[4]), {}
+for i = 1, #ARGV, 4 do
+  local job = not unconfirmed and redis.call('HGET', KEYS[1], ARGV[i])
+  if job and redis.call('ZADD', KEYS[2], 'NX', expiry, ARGV[i]) == 1 then
+    table.insert(replies, {job, location, redis.call('HGET', KEYS[4], ARGV[i + 2]) or '{}', claimed, mark})
+  else
+    table.insert(replies, {})
+  end
+end
+return replies`)
 
 // Claim takes an attempt and reads what is wanted now, in one step. It returns nil if the
 // attempt is taken, over or withdrawn, which makes a repeated or late message harmless.
@@ -78,10 +86,15 @@ func (s *Store) ExtendAll(ctx context.Context, tickets []model.Ticket) (lost []m
 }
 
 var reportScript = redis.NewScript(`
-redis.call('ZREM', KEYS[2], ARGV[1])
-if redis.call('HDEL', KEYS[1], ARGV[1]) == 0 then return 0 end
-redis.call('RPUSH', KEYS[3], ARGV[2])
-return 1`)
+local tickets, results, replies = {}, {}, {}
+for i = 1, #ARGV, 2 do table.insert(tickets, ARGV[i]) end
+redis.call('ZREM', KEYS[2], unpack(tickets))
+for i, ticket in ipairs(tickets) do
+  replies[i] = redis.call('HDEL', KEYS[1], ticket)
+  if replies[i] == 1 then table.insert(results, ARGV[2 * i]) end
+end
+if #results > 0 then redis.call('RPUSH', KEYS[3], unpack(results)) end
+return replies`)
 
 // Report stores how an attempt ended, and reports whether it was still wanted. It is safe to repeat.
 func (s *Store) Report(ctx context.Context, result model.Result) (bool, error) {
@@ -92,29 +105,37 @@ func (s *Store) Report(ctx context.Context, result model.Result) (bool, error) {
 	return s.batched(ctx, &s.batches, reportScript, []string{keyJobs, keyClaims, keyResults}, result.Ticket.String(), encoded).Bool()
 }
 
-// wantNow ends a lock script. After a restore nothing is wanted, so that a job
+// wantNow begins a lock script. After a restore nothing is wanted, so that a job
 // which was in hand does not carry the restored weights to a router.
 const wantNow = `
-if redis.call('HEXISTS', KEYS[3], 'unconfirmed') == 1 then return '{}' end
-return redis.call('HGET', KEYS[2], ARGV[2]) or '{}'`
+local unconfirmed, replies = redis.call('HEXISTS', KEYS[3], 'unconfirmed') == 1, {}
+local function want(app) return not unconfirmed and redis.call('HGET', KEYS[2], app) or '{}' end`
 
-var lockScript = timed(`
-local expiry = tonumber(string.match(redis.call('HGET', KEYS[1], ARGV[1]) or '0', '^%d+'))
-if expiry > now and ARGV[5] ~= '1' then return false end
-redis.call('HSET', KEYS[1], ARGV[1], ms(now + ARGV[4]) .. ' ' .. ARGV[3])` + wantNow)
+// Its reply is empty for a row whose turn it is not.
+var lockScript = timed(wantNow + `
+for i = 1, #ARGV, 5 do
+  local expiry = tonumber(string.match(redis.call('HGET', KEYS[1], ARGV[i]) or '0', '^%d+'))
+  if expiry > now and ARGV[i + 4] ~= '1' then
+    table.insert(replies, '')
+  else
+    redis.call('HSET', KEYS[1], ARGV[i], ms(now + ARGV[i + 3]) .. ' ' .. ARGV[i + 2])
+    table.insert(replies, want(ARGV[i + 1]))
+  end
+end
+return replies`)
 
 // Lock gives an attempt its turn at a router that has no compare-and-set, and returns what is
 // wanted now. It returns nil if it is another's turn, unless it is told to seize the lock.
 func (s *Store) Lock(ctx context.Context, ticket model.Ticket, seize bool) (*model.Want, error) {
-	want, err := s.runLock(ctx, lockScript, ticket, model.ClaimTTL.Milliseconds(), seize)
-	if errors.Is(err, redis.Nil) {
-		return nil, nil
-	}
-	return want, err
+	return s.runLock(ctx, lockScript, ticket, model.ClaimTTL.Milliseconds(), seize)
 }
 
-var unlockScript = redis.NewScript(`
-if string.match(redis.call('HGET', KEYS[1], ARGV[1]) or '', ' (.*)$') == ARGV[3] then redis.call('HDEL', KEYS[1], ARGV[1]) end` + wantNow)
+var unlockScript = redis.NewScript(wantNow + `
+for i = 1, #ARGV, 3 do
+  if string.match(redis.call('HGET', KEYS[1], ARGV[i]) or '', ' (.*)$') == ARGV[i + 2] then redis.call('HDEL', KEYS[1], ARGV[i]) end
+  table.insert(replies, want(ARGV[i + 1]))
+end
+return replies`)
 
 // Unlock ends an attempt's turn, and returns what is wanted now.
 func (s *Store) Unlock(ctx context.Context, ticket model.Ticket) (*model.Want, error) {
@@ -124,7 +145,7 @@ func (s *Store) Unlock(ctx context.Context, ticket model.Ticket) (*model.Want, e
 func (s *Store) runLock(ctx context.Context, script *redis.Script, ticket model.Ticket, args ...any) (*model.Want, error) {
 	args = append([]any{ticket.App + "/" + ticket.Location, ticket.App, ticket.Attempt}, args...)
 	stored, err := s.batched(ctx, &s.batches, script, []string{keyLocks, keyWants(ticket.Location), keyMeta}, args...).Text()
-	if err != nil {
+	if err != nil || stored == "" {
 		return nil, err
 	}
 	var want model.Want

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -8,7 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidegate/tidegate/internal/model"
@@ -38,7 +39,8 @@ return redis.call('HINCRBY', KEYS[2], 'revision', 1)`)
 
 // Commit stores decisions, with their timers and the jobs and events that they owe, in one write.
 func (t *Term) Commit(ctx context.Context, commit model.Commit) error {
-	w := &writes{last: map[string]*command{}}
+	w := newWrites()
+	defer w.done()
 	for _, change := range commit.Changes {
 		w.record(change)
 		w.stamp(change)
@@ -97,19 +99,34 @@ type writes struct {
 	commands []*command
 	// last holds the latest command on each key.
 	last map[string]*command
-	err  error
+	// encoded holds the JSON that the commands' arguments point into.
+	encoded *bytes.Buffer
+	err     error
+}
+
+// buffers spares the collector a commit's JSON.
+var buffers = sync.Pool{New: func() any { return &bytes.Buffer{} }}
+
+func newWrites() *writes {
+	return &writes{last: map[string]*command{}, encoded: buffers.Get().(*bytes.Buffer)}
+}
+
+// done comes once Redis has answered, or the call has failed.
+func (w *writes) done() {
+	w.encoded.Reset()
+	buffers.Put(w.encoded)
 }
 
 type command struct {
 	name, key string
-	args      []string
+	args      []any
 }
 
 // maxArgs keeps a command well within what Lua can unpack.
 const maxArgs = 1000
 
 // add joins a command to the one before it on its key, if it is of a kind that takes many values.
-func (w *writes) add(name, key string, args ...string) {
+func (w *writes) add(name, key string, args ...any) {
 	if last := w.last[key]; last != nil && last.name == name && len(last.args) < maxArgs && takesMany(name) {
 		last.args = append(last.args, args...)
 		return
@@ -124,24 +141,25 @@ func takesMany(name string) bool {
 
 // flatten returns the commands in the form that the commit script takes.
 func (w *writes) flatten() (keys []string, args []any) {
-	index := make(map[string]int, len(w.last))
+	index, size := make(map[string]int, len(w.last)), 0
+	for _, c := range w.commands {
+		size += 3 + len(c.args)
+	}
+	keys, args = make([]string, 0, len(w.last)), make([]any, 0, size)
 	for _, c := range w.commands {
 		if index[c.key] == 0 {
 			keys = append(keys, c.key)
 			index[c.key] = len(keys) + 2 // The fence's two keys come first.
 		}
-		args = append(args, c.name, index[c.key], len(c.args))
-		for _, arg := range c.args {
-			args = append(args, arg)
-		}
+		args = append(append(args, c.name, index[c.key], len(c.args)), c.args...)
 	}
 	return keys, args
 }
 
-func encode[T any](w *writes, value T) string {
-	var encoded strings.Builder // Marshal's bytes would have to be copied once more.
-	w.err = errors.Join(w.err, json.NewEncoder(&encoded).Encode(value))
-	return strings.TrimSuffix(encoded.String(), "\n")
+func encode[T any](w *writes, value T) []byte {
+	from := w.encoded.Len()
+	w.err = errors.Join(w.err, json.NewEncoder(w.encoded).Encode(value))
+	return bytes.TrimSuffix(w.encoded.Bytes()[from:], []byte("\n"))
 }
 
 // put stores a hash field, or deletes it if the value is nil.

@@ -147,7 +147,8 @@ func (t *Term) KeepAlive(ctx context.Context) error {
 
 // Postpone makes attempts whose results cannot be used now come back as lost at a later time.
 func (t *Term) Postpone(ctx context.Context, results []model.Result, until time.Time) error {
-	w := &writes{last: map[string]*command{}}
+	w := newWrites()
+	defer w.done()
 	for _, result := range results {
 		w.add("ZADD", keyPostponed, strconv.FormatInt(until.UnixMilli(), 10), result.Ticket.String())
 	}

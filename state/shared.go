@@ -66,7 +66,7 @@ func (w *writes) share(change model.Change) {
 		}
 	}
 	for number, shared := range change.Shared {
-		w.add("HSET", key, strconv.Itoa(number), string(shared))
+		w.add("HSET", key, strconv.Itoa(number), shared)
 	}
 	if change.Deleted {
 		w.add("DEL", key)

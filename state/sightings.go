@@ -26,7 +26,8 @@ return 1`)
 // RecordSurvey stores how a drift check went, and the routes that it read, as of the survey's time.
 // An app of which it read nothing keeps its last sighting.
 func (s *Store) RecordSurvey(ctx context.Context, ticket model.Ticket, survey model.Survey, sightings []model.Sighting) error {
-	w := &writes{}
+	w := newWrites()
+	defer w.done()
 	// record sets those of some fields in the hash into that exist in the hash among.
 	record := func(among, into string, fields ...any) error {
 		if w.err != nil {
