@@ -35,7 +35,7 @@ func OthersClaims(object metav1.Object) []metav1.ManagedFieldsEntry {
 
 // PatchWithClaims is Patch, but its answer keeps the managedFields.
 func (o Objects[T]) PatchWithClaims(ctx context.Context, name string, patch json.RawMessage) (*T, error) {
-	text, _, err := o.exchangeOwn(ctx, name, o.patch(types.MergePatchType, name, patch))
+	text, _, err := o.amend(ctx, name, o.patch(types.MergePatchType, name, patch))
 	if err != nil {
 		return nil, err
 	}

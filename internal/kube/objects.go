@@ -138,7 +138,7 @@ func (o Objects[T]) Create(ctx context.Context, object *T) (*T, error) {
 		return nil, err
 	}
 	defer done()
-	return o.write(ctx, "making", name, o.request(http.MethodPost).Body(body))
+	return o.decoded(o.exchange(ctx, "making", name, o.request(http.MethodPost).Body(body)))
 }
 
 // Update replaces an object, if it is still at its resourceVersion.
@@ -147,7 +147,7 @@ func (o Objects[T]) Update(ctx context.Context, object *T) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.amend(ctx, name, o.request(http.MethodPut).Name(name).Body(body))
+	return o.decoded(o.amend(ctx, name, o.request(http.MethodPut).Name(name).Body(body)))
 }
 
 func (o Objects[T]) encode(object *T) (name string, body []byte, err error) {
@@ -164,7 +164,7 @@ func (o Objects[T]) encode(object *T) (name string, body []byte, err error) {
 // Patch sends a JSON merge patch, and returns the object as it was stored.
 // The patch must hold metadata.resourceVersion, which makes it a compare-and-set.
 func (o Objects[T]) Patch(ctx context.Context, name string, patch json.RawMessage) (*T, error) {
-	return o.amend(ctx, name, o.patch(types.MergePatchType, name, patch))
+	return o.decoded(o.amend(ctx, name, o.patch(types.MergePatchType, name, patch)))
 }
 
 // PatchSpec sets one field of an object's spec, if that spec is still as it was read. A change of status does not make it fail.
@@ -192,7 +192,7 @@ func (o Objects[T]) patch(kind types.PatchType, name string, body []byte) *rest.
 func (o Objects[T]) Apply(ctx context.Context, name string, object json.RawMessage, dryRun bool) (*T, error) {
 	request := o.patch(types.ApplyPatchType, name, object).Param("force", "true")
 	if !dryRun {
-		return o.write(ctx, "applying", name, request)
+		return o.decoded(o.exchange(ctx, "applying", name, request))
 	}
 	text, err := o.call(ctx, "applying", name, request.Param("fieldManager", Manager).Param("dryRun", metav1.DryRunAll))
 	if err != nil {
@@ -201,26 +201,16 @@ func (o Objects[T]) Apply(ctx context.Context, name string, object json.RawMessa
 	return decode[T](text)
 }
 
-// write tells the informer of its answer, if one is running.
-func (o Objects[T]) write(ctx context.Context, doing, name string, request *rest.Request) (*T, error) {
-	_, object, err := o.exchange(ctx, doing, name, request)
+// decoded takes what an exchange returns, and returns the object as it was stored.
+func (Objects[T]) decoded(_ []byte, object *stored, err error) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
 	return private[T](object)
 }
 
-// amend is write for a compare-and-set.
-func (o Objects[T]) amend(ctx context.Context, name string, request *rest.Request) (*T, error) {
-	_, object, err := o.exchangeOwn(ctx, name, request)
-	if err != nil {
-		return nil, err
-	}
-	return private[T](object)
-}
-
-// exchangeOwn is exchange for a compare-and-set, which cannot undo what another has written, and so does not count as an edit.
-func (o Objects[T]) exchangeOwn(ctx context.Context, name string, request *rest.Request) (text []byte, object *stored, err error) {
+// amend is exchange for a compare-and-set, which cannot undo what another has written, and so does not count as an edit.
+func (o Objects[T]) amend(ctx context.Context, name string, request *rest.Request) (text []byte, object *stored, err error) {
 	mark, end := "", o.changing(name)
 	defer func() { end(mark) }()
 	if text, object, err = o.exchange(ctx, "changing", name, request); err == nil {
@@ -229,7 +219,7 @@ func (o Objects[T]) exchangeOwn(ctx context.Context, name string, request *rest.
 	return text, object, err
 }
 
-// exchange sends a write, and returns the answer as it came and as informers keep it.
+// exchange sends a write, and tells the informer if one is running. It returns the answer as it came and as informers keep it.
 func (o Objects[T]) exchange(ctx context.Context, doing, name string, request *rest.Request) (text []byte, object *stored, err error) {
 	if text, err = o.call(ctx, doing, name, request.Param("fieldManager", Manager)); err != nil {
 		return nil, nil, err
@@ -246,7 +236,7 @@ func (o Objects[T]) exchange(ctx context.Context, doing, name string, request *r
 
 // Edit sends a JSON patch, whose tests can hold a write to less than the whole resourceVersion.
 func (o Objects[T]) Edit(ctx context.Context, name string, patch json.RawMessage) (*T, error) {
-	return o.amend(ctx, name, o.patch(types.JSONPatchType, name, patch))
+	return o.decoded(o.amend(ctx, name, o.patch(types.JSONPatchType, name, patch)))
 }
 
 // Replacing returns the merge patch that turns one map into another.

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -9,6 +10,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
@@ -210,4 +214,49 @@ func TestARoleThatAllowsNoWatchIsEnough(t *testing.T) {
 	s.ready(s.sized(s.routed("v1"), 0, 1), 0, 1)
 	s.remove("v1")
 	s.holds("Service inner")
+}
+
+// removesFirst has a removal carried out before the first request that it picks.
+type removesFirst struct {
+	next   http.RoundTripper
+	picks  func(*http.Request) bool
+	remove func()
+}
+
+func (r removesFirst) RoundTrip(request *http.Request) (*http.Response, error) {
+	if r.picks(request) {
+		r.remove()
+	}
+	return r.next.RoundTrip(request)
+}
+
+func TestAVersionThatIsRemovedDuringItsDryRunsLeavesNothing(t *testing.T) {
+	for name, more := range map[string][]string{"all is new": nil, "it overwrites": {settings("second")}, "a dry run fails": {"{apiVersion: v1, kind: ConfigMap, metadata: {name: typo}, dta: {}}"}} {
+		t.Run(name, func(t *testing.T) {
+			s, _ := watchedSite(t)
+			s.ready(s.routed("v2", settings("first")), 1, 1)
+			s.awaitWatches()
+			order, removal := s.routed("v3", more...), s.removal("v3")
+			s.next = removesFirst{s.next, func(r *http.Request) bool { return r.URL.Query().Has("dryRun") }, sync.OnceFunc(func() {
+				if report, err := s.send(removal); !report.Gone {
+					t.Errorf("the removal gave %+v, %v", report, err)
+				}
+			})}
+			s.fails(order, model.Retry, model.ReasonWorkloadError, "was removed")
+			testenv.Eventually(t, func() error {
+				if _, err := s.objects("Deployment").Get(t.Context(), "shop-v3", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+					return errors.Join(err, errors.New("its Deployment is still there"))
+				}
+				return nil
+			})
+			s.holds("ConfigMap settings", "ConfigMap tidegate-shop-v1", "ConfigMap tidegate-shop-v2", "Deployment shop-v1", "Deployment shop-v2", "Pod", "Pod", "Service shop-v1", "Service shop-v2")
+			s.expect("first", "ConfigMap", "settings", "data", "text")
+		})
+	}
+}
+
+func TestARefusalFromTheWatchesLeavesNoInventory(t *testing.T) {
+	s, _ := watchedSite(t)
+	s.fails(s.routed("v2", "{apiVersion: v1, kind: ConfigMap, metadata: {name: typo}, dta: {}}"), model.Stop, model.ReasonBrokenChartSpec, "does not accept ConfigMap typo")
+	s.holds("ConfigMap tidegate-shop-v1", "Deployment shop-v1", "Pod", "Service shop-v1")
 }

@@ -142,6 +142,9 @@ func (p *pass) load(ctx context.Context) error {
 			p.others = append(p.others, read)
 		}
 	}
+	if p.own == nil && p.claimed != "" {
+		return errRemoved
+	}
 	if p.own != nil && p.own.Generation > p.order.Generation {
 		return model.Faultf(model.Stop, model.ReasonWorkloadRefused,
 			"release %s has seen a higher generation than %d: check that Redis has not lost writes, and that no other Tidegate runs this app", p.release, p.order.Generation)
@@ -149,10 +152,10 @@ func (p *pass) load(ctx context.Context) error {
 	return nil
 }
 
-// claim makes an empty inventory.
-func (p *pass) claim(ctx context.Context) error {
+// claim makes the inventory.
+func (p *pass) claim(ctx context.Context, c contents) error {
 	client := p.inventories(p.order.Namespace)
-	own := &inventory{Format: inventoryFormat, Version: p.order.Version, Location: p.location.Name, First: p.order.Generation, Generation: p.order.Generation}
+	own := &inventory{Format: inventoryFormat, Version: p.order.Version, Location: p.location.Name, First: p.order.Generation, Generation: p.order.Generation, contents: c}
 	for _, other := range p.others {
 		if other.stored.Name == p.inventoryName() {
 			return model.Faultf(model.Stop, model.ReasonForeignObject, "release %s in namespace %s is that of version %s in location %s: use another version or namespace",
@@ -172,13 +175,13 @@ func (p *pass) claim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.own, own.stored = own, made.ObjectMeta; p.from == kube.Cache {
+	if p.own, own.stored, p.claimed = own, made.ObjectMeta, made.ResourceVersion; p.from == kube.Cache {
 		p.others, err = p.othersNow(ctx)
 	}
 	return err
 }
 
-// save writes the inventory, unless another order has since it was read. Every other write comes after one.
+// save writes the inventory, unless another order has since it was read. Every other write comes after one, or after the claim.
 func (p *pass) save(ctx context.Context) error {
 	p.own.Generation = p.order.Generation
 	text := p.own.encode()

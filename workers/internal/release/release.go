@@ -12,6 +12,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/tidegate/tidegate/internal/allow"
 	"github.com/tidegate/tidegate/internal/kube"
@@ -78,13 +79,19 @@ type pass struct {
 	// own is nil while the release has no inventory. The others are those of the app's other versions.
 	own    *inventory
 	others []*inventory
+	// claimed is the resourceVersion at which this pass or an earlier one made the inventory.
+	claimed string
 }
 
 func (d *Driver) newPass(app string, order model.WorkloadOrder, from kube.Source) *pass {
 	return &pass{Driver: d, app: app, release: plan.ReleaseName(app, order.Version), order: order, from: from}
 }
 
-func (p *pass) again(from kube.Source) *pass { return p.newPass(p.app, p.order, from) }
+func (p *pass) again(from kube.Source) *pass {
+	next := p.newPass(p.app, p.order, from)
+	next.claimed = p.claimed
+	return next
+}
 
 func (p *pass) carryOut(ctx context.Context, act func(*pass, context.Context) (model.WorkloadReport, error)) (report model.WorkloadReport, err error) {
 	for range maxPasses {
@@ -121,8 +128,11 @@ func (p *pass) ensure(ctx context.Context) (model.WorkloadReport, error) {
 	if errors.Is(err, errRemoved) {
 		// The removal is over, and may have missed what was applied behind its back.
 		for _, r := range p.own.Objects {
-			_, failure := p.delete(ctx, r)
-			err = errors.Join(err, failure)
+			// No later pass would come back to it, and a new Deployment's status keeps changing.
+			err = errors.Join(err, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+				_, failure := p.delete(ctx, r)
+				return failure
+			}))
 		}
 	}
 	return report, err
