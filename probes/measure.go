@@ -130,7 +130,7 @@ func (s *measurement) measure(ctx context.Context) {
 	ctx, enough := context.WithCancel(ctx)
 	defer enough()
 	left := len(s.targets)
-	inParallel(len(s.targets), func(i int) {
+	parallel.For(len(s.targets), maxParallel, func(i int) {
 		finding := s.clock.time(ctx, s.probe, s.targets[i])
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -194,11 +194,9 @@ func byRoute(targets []target, routes [][]string) [][]int {
 // each calls f for all endpoints in parallel, and returns the results in their order.
 func each[E, T any](endpoints []E, f func(endpoint E) T) []T {
 	results := make([]T, len(endpoints))
-	inParallel(len(endpoints), func(i int) { results[i] = f(endpoints[i]) })
+	parallel.For(len(endpoints), maxParallel, func(i int) { results[i] = f(endpoints[i]) })
 	return results
 }
-
-func inParallel(n int, f func(i int)) { parallel.For(n, maxParallel, f) }
 
 // withPort replaces an endpoint's port, unless the new one is 0.
 func withPort(endpoint string, port int) string {

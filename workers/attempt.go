@@ -33,11 +33,8 @@ func (w *worker) attempt(shutdown context.Context, ticket model.Ticket, lane mod
 		return
 	}
 	clock := jobClock{assignment.ClaimedAt, asked, time.Now()}
-	claimed, release := w.claims.hold(ctx, ticket)
+	interruptible, release := w.claims.hold(shutdown, ticket)
 	defer release()
-	interruptible, interrupt := context.WithCancel(claimed)
-	defer interrupt()
-	defer context.AfterFunc(shutdown, interrupt)()
 
 	result := w.perform(ctx, interruptible, *assignment, clock, w.budgets[lane].Account(ticket.App), log)
 	result.Ticket, result.Worker = ticket, w.Process.ID

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,11 +21,16 @@ type Answer struct {
 	ETag   string
 	Header http.Header
 
-	peer Peer
-	// asked names the server and the call in messages.
-	asked   string
-	body    []byte
-	secrets []string
+	from *Webhook
+	call Call
+	// token and authorization are as they were sent.
+	token, authorization string
+	body                 []byte
+}
+
+// asked names the server and the call in messages.
+func (a Answer) asked() string {
+	return fmt.Sprintf("%s answered %s /%s", a.from, a.call.Method, strings.Join(a.call.Path, "/"))
 }
 
 // OK reports whether the status is 2xx.
@@ -36,10 +43,10 @@ func (a Answer) Retryable() bool {
 
 // Fault classes an answer that is not a success. It gives the fix for a refusal that has no better one of its own.
 func (a Answer) Fault(fix string) *model.Fault {
-	class, reason := model.Stop, a.peer.ReasonRefused
+	class, reason := model.Stop, a.from.peer.ReasonRefused
 	switch {
 	case a.Retryable():
-		class, reason, fix = model.Retry, a.peer.ReasonError, "see its log"
+		class, reason, fix = model.Retry, a.from.peer.ReasonError, "see its log"
 	case a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden:
 		fix = "check the token that the Location's tokenEnv or tokenFile names"
 	case a.Status/100 == 3:
@@ -50,16 +57,16 @@ func (a Answer) Fault(fix string) *model.Fault {
 
 // Refusal is the fault for an answer that will not pass, whatever its status.
 func (a Answer) Refusal(fix string) *model.Fault {
-	return a.fault(model.Stop, a.peer.ReasonRefused, fix)
+	return a.fault(model.Stop, a.from.peer.ReasonRefused, fix)
 }
 
 func (a Answer) fault(class model.Class, reason, fix string) *model.Fault {
-	return model.Faultf(class, reason, "%s with %d (%s): %s", a.asked, a.Status, cmp.Or(a.Show(string(a.body)), http.StatusText(a.Status)), fix)
+	return model.Faultf(class, reason, "%s with %d (%s): %s", a.asked(), a.Status, cmp.Or(a.Show(string(a.body)), http.StatusText(a.Status)), fix)
 }
 
 // Unexpected is the fault for an answer that breaks the protocol.
 func (a Answer) Unexpected(what string) *model.Fault {
-	return model.Faultf(model.Retry, a.peer.ReasonError, "%s with %s: check that the Location's url leads to the %s", a.asked, what, a.peer.Name)
+	return model.Faultf(model.Retry, a.from.peer.ReasonError, "%s with %s: check that the Location's url leads to the %s", a.asked(), what, a.from.peer.Name)
 }
 
 // Text returns the body as it came, which may repeat secrets.
@@ -70,7 +77,7 @@ func (a Answer) Show(text string) string { return Excerpt(a.Redact(text)) }
 
 // Redact hides the call's credentials, which many error pages repeat.
 func (a Answer) Redact(text string) string {
-	for _, secret := range a.secrets {
+	for _, secret := range slices.AppendSeq(a.from.secrets(a.token, a.authorization), maps.Values(a.call.Secrets)) {
 		if secret != "" {
 			quoted, _ := json.Marshal(secret) // A string always encodes.
 			plainly := strconv.Quote(secret)  // Not every encoder escapes &, < and >.

@@ -66,6 +66,21 @@ func (d Dialer) guarded() *net.Dialer {
 
 // Resolve returns the addresses of a host:port endpoint, for a router that takes only addresses.
 func (d Dialer) Resolve(ctx context.Context, endpoint string) ([]netip.AddrPort, error) {
+	addresses, err := addressesOf(ctx, endpoint)
+	for i := 0; i < len(addresses) && err == nil; i++ {
+		addresses[i] = netip.AddrPortFrom(addresses[i].Addr().Unmap(), addresses[i].Port())
+		err = d.Permit(ctx, addresses[i])
+	}
+	if err != nil {
+		return nil, err
+	}
+	return addresses, nil
+}
+
+func addressesOf(ctx context.Context, endpoint string) ([]netip.AddrPort, error) {
+	if address, err := netip.ParseAddrPort(endpoint); err == nil && address.Addr().Zone() == "" {
+		return []netip.AddrPort{address}, nil
+	}
 	host, service, err := net.SplitHostPort(endpoint)
 	if err != nil {
 		return nil, err
@@ -75,17 +90,11 @@ func (d Dialer) Resolve(ctx context.Context, endpoint string) ([]netip.AddrPort,
 		return nil, err
 	}
 	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	if err != nil {
-		return nil, err
-	}
 	addresses := make([]netip.AddrPort, len(found))
 	for i, address := range found {
-		addresses[i] = netip.AddrPortFrom(address.Unmap(), uint16(port))
-		if err := d.Permit(ctx, addresses[i]); err != nil {
-			return nil, err
-		}
+		addresses[i] = netip.AddrPortFrom(address, uint16(port))
 	}
-	return addresses, nil
+	return addresses, err
 }
 
 // Permit is the guard. Its error holds ErrForbidden.

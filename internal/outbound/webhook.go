@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -83,10 +81,8 @@ func (w *Webhook) Do(ctx context.Context, call Call) (Answer, error) {
 
 	a := Answer{
 		Status: response.StatusCode, ETag: response.Header.Get("ETag"), Header: response.Header,
-		peer: w.peer, secrets: w.secrets(token, request.Header.Get("Authorization")),
-		asked: fmt.Sprintf("%s answered %s /%s", w, call.Method, strings.Join(call.Path, "/")),
+		from: w, call: call, token: token, authorization: request.Header.Get("Authorization"),
 	}
-	a.secrets = slices.AppendSeq(a.secrets, maps.Values(call.Secrets))
 	limit := call.MaxMiB << 20
 	if a.body, err = io.ReadAll(io.LimitReader(response.Body, int64(limit)+1)); err != nil {
 		return Answer{}, w.unreachable(err)

@@ -33,15 +33,17 @@ func (l *Lookup) Refused() bool { return l.Fault != nil && l.Fault.Class == mode
 
 // LookUp fills in the lookups that have no fault yet. The time limits are for all of them together.
 func LookUp(ctx context.Context, dialer outbound.Dialer, lookups []*Lookup) {
+	if !slices.ContainsFunc(lookups, func(l *Lookup) bool { return l.mayWait(dialer) }) {
+		for _, l := range lookups {
+			l.run(ctx, dialer)
+		}
+		return
+	}
 	patient, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	hasty, cancel := context.WithTimeout(ctx, Haste)
 	defer cancel()
-	atOnce := 1
-	if slices.ContainsFunc(lookups, func(l *Lookup) bool { return l.mayWait(dialer) }) {
-		atOnce = lookupsAtOnce
-	}
-	_ = Each(len(lookups), atOnce, func(i int) error { // Each keeps its own fault.
+	_ = Each(len(lookups), lookupsAtOnce, func(i int) error { // Each keeps its own fault.
 		if l := lookups[i]; l.Hasty {
 			l.run(hasty, dialer)
 		} else {
