@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tidegate/tidegate/internal/model"
+	"github.com/tidegate/tidegate/rollout"
 )
 
 // All rows are of one location, since they share the key of its wants.
@@ -41,14 +42,24 @@ func (s *Store) Claim(ctx context.Context, ticket model.Ticket, lane model.Lane)
 	}
 	now, err := strconv.ParseInt(reply[3], 10, 64)
 	a := model.Assignment{ClaimedAt: time.UnixMilli(now).UTC(), LocationsMark: reply[4]}
-	err = errors.Join(err,
-		unmarshal([]byte(reply[0]), &a.Job),
-		unmarshal([]byte(reply[1]), &a.Location),
-		unmarshal([]byte(reply[2]), &a.Want))
+	err = errors.Join(err, unmarshal([]byte(reply[0]), &a.Job), s.decodeLocation(reply[1], &a.Location), unmarshal([]byte(reply[2]), &a.Want))
 	if err == nil && a.Job.Packed != nil {
 		err = s.unpack(ctx, &a)
 	}
 	return &a, err
+}
+
+// keptLocations bounds a worker's memory for the locations that it has decoded.
+const keptLocations = 256
+
+// decodeLocation lets jobs share a location that is unchanged, so nobody may change what it points to.
+func (s *Store) decodeLocation(text string, into *rollout.Location) (err error) {
+	if known, found := s.locations.Get(text); found {
+		*into = known
+	} else if err = unmarshal([]byte(text), into); err == nil {
+		s.locations.Add(text, *into)
+	}
+	return err
 }
 
 // extendedAtOnce keeps a worker with thousands of claims from holding Redis.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -130,6 +131,7 @@ func (t *Term) Poll(ctx context.Context) (model.Poll, error) {
 	if nextWake != 0 {
 		poll.NextWake = time.UnixMilli(nextWake)
 	}
+	poll.Results = slices.Grow(poll.Results, int(results))
 	for _, stored := range reply[4 : 4+results] {
 		poll.Results = append(poll.Results, decodeResult(stored))
 	}

@@ -14,9 +14,12 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/tidegate/tidegate/rollout"
 )
 
 const (
@@ -50,6 +53,7 @@ type Store struct {
 	// Claims of rollbacks are batched apart, so that they never wait for the batch of other jobs.
 	batches, rollbacks batcher
 	shared             sharedParts
+	locations          *lru.Cache[string, rollout.Location]
 }
 
 // Open prepares a connection, which is made when it is first needed.
@@ -68,7 +72,8 @@ func Open(config Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: write the URL as redis://[user:password@]host:port", err)
 	}
-	return &Store{redis: newClient(shard)}, nil
+	locations, err := lru.New[string, rollout.Location](keptLocations)
+	return &Store{redis: newClient(shard), locations: locations}, err
 }
 
 // A repeated write could be applied twice, so the library's retries are off in both kinds of client.

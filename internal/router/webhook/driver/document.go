@@ -58,7 +58,10 @@ type flow struct {
 
 // flows returns the document's traffic by backend key. A router may list a backend in several parts.
 func (d *document) flows() map[string]flow {
-	flows := map[string]flow{}
+	return d.addFlows(map[string]flow{}) // This is inlined, so the map stays on the caller's stack.
+}
+
+func (d *document) addFlows(flows map[string]flow) map[string]flow {
 	for _, b := range d.serving() {
 		f := flows[keyOf(b)]
 		flows[keyOf(b)] = flow{f.share + traffic.FromPercent(b.Weight), append(f.endpoints, b.Endpoints...), b.Match}
