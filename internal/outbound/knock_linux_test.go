@@ -40,3 +40,26 @@ func TestAKnockFindsAServerWithoutWakingIt(t *testing.T) {
 		t.Errorf("a closed port gave %v", err)
 	}
 }
+
+func TestAVisitReachesTheServersProgram(t *testing.T) {
+	listener, err := (&net.ListenConfig{}).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	if err := (Dialer{}).Visit(t.Context(), listener.Addr().String()); err != nil {
+		t.Fatal(err)
+	}
+	client, err := Dialer{}.DialContext(t.Context(), "tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	first, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if first.Close(); first.RemoteAddr().String() == client.LocalAddr().String() {
+		t.Error("the server accepted only the connection that came after it")
+	}
+}
