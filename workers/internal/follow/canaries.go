@@ -30,6 +30,9 @@ func (p *pass) templates() []template {
 
 // template finds the content of one, wherever the cluster has it.
 func (p *pass) template(t model.Template) (template, bool) {
+	if t.Digest == p.report.Git.Digest { // As it mostly is, and a digest is dear.
+		return p.deployment.Spec.Template.hashed(t.Hash), true
+	}
 	all := p.templates()
 	if i := slices.IndexFunc(all, func(content template) bool { return content.digest() == t.Digest }); i >= 0 {
 		return all[i].hashed(t.Hash), true
