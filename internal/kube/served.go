@@ -44,10 +44,10 @@ func (c *Cluster) Discover() (*Served, error) {
 	return api, nil
 }
 
-// Discovered is Discover's last answer, or nil if there has been none or it was not whole. It may be of any age.
-func (c *Cluster) Discovered() *Served {
+// Discovered is Discover's last answer, if there has been one and it was whole. It may be of any age.
+func (c *Cluster) Discovered() (*Served, error) {
 	if api := c.served.Load(); api != nil && !api.Partly {
-		return api
+		return api, nil
 	}
-	return nil
+	return c.Discover()
 }

@@ -230,14 +230,22 @@ func (r removesFirst) RoundTrip(request *http.Request) (*http.Response, error) {
 	return r.next.RoundTrip(request)
 }
 
-func TestAVersionThatIsRemovedDuringItsDryRunsLeavesNothing(t *testing.T) {
-	for name, more := range map[string][]string{"all is new": nil, "it overwrites": {settings("second")}, "a dry run fails": {"{apiVersion: v1, kind: ConfigMap, metadata: {name: typo}, dta: {}}"}} {
+func TestAVersionThatIsRemovedInMidInstallLeavesNothing(t *testing.T) {
+	trial := func(r *http.Request) bool { return r.URL.Query().Has("dryRun") }
+	for name, c := range map[string]struct {
+		before func(*http.Request) bool
+		more   []string
+	}{
+		"before it overwrites an object": {trial, []string{settings("second")}},
+		"before a dry run that fails":    {trial, []string{"{apiVersion: v1, kind: ConfigMap, metadata: {name: typo}, dta: {}}"}},
+		"just before its objects arrive": {before: func(r *http.Request) bool { return r.URL.Query().Has("force") && !trial(r) }},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s, _ := watchedSite(t)
 			s.ready(s.routed("v2", settings("first")), 1, 1)
 			s.awaitWatches()
-			order, removal := s.routed("v3", more...), s.removal("v3")
-			s.next = removesFirst{s.next, func(r *http.Request) bool { return r.URL.Query().Has("dryRun") }, sync.OnceFunc(func() {
+			order, removal := s.routed("v3", c.more...), s.removal("v3")
+			s.next = removesFirst{s.next, c.before, sync.OnceFunc(func() {
 				if report, err := s.send(removal); !report.Gone {
 					t.Errorf("the removal gave %+v, %v", report, err)
 				}

@@ -31,8 +31,6 @@ type write struct {
 	whole *unstructured.Unstructured
 }
 
-func (w write) overwrites() bool { return w.whole.GetUID() != "" }
-
 // applied is the answer to a write. All but its metadata stays JSON, since that is seldom looked at.
 type applied struct {
 	metav1.ObjectMeta `json:"metadata"`
@@ -53,12 +51,9 @@ func (p *pass) install(ctx context.Context) error {
 	}
 	// The inventory comes before the slow part, so that a removal in the meantime has something to take away.
 	if p.own == nil {
-		if err := p.claim(ctx, p.foreseen(ctx)); err != nil {
+		if err := p.claim(ctx); err != nil {
 			return err
 		}
-	}
-	if p.own.stored.ResourceVersion == p.claimed {
-		p.own.contents = contents{} // None of them has been applied.
 	}
 	c, writes, err := p.prepare(ctx)
 	if err != nil {
@@ -72,12 +67,11 @@ func (p *pass) install(ctx context.Context) error {
 			c.Objects = append(c.Objects, earlier)
 		}
 	}
-	// What comes after a removal and is new gets deleted again. What it overwrites would stay so.
-	if p.own.contents = c; p.from == kube.Live || p.own.changed() || slices.ContainsFunc(writes, write.overwrites) {
-		if err := p.save(ctx); err != nil {
-			return err
-		}
+	p.own.contents = c
+	if err := p.save(ctx); err != nil {
+		return err
 	}
+	p.applied = c.Objects
 	if err := p.applyAll(ctx, writes); err != nil {
 		return err
 	}
@@ -87,24 +81,12 @@ func (p *pass) install(ctx context.Context) error {
 	return nil
 }
 
-// foreseen returns what the release is to contain, or nothing if it would take a request to find out.
-func (p *pass) foreseen(ctx context.Context) contents {
-	if !p.rendersAtOnce() {
-		return contents{}
-	}
-	objects, _ := p.render(ctx) // Prepare runs into the same errors.
-	if c, err := p.describe(objects); err == nil {
-		return c
-	}
-	return contents{}
-}
-
 // applyAll keeps the order of some writes. But a new Deployment has no pods yet, and so
 // goes beside the write before it, if it has passed its dry run without that object.
 func (p *pass) applyAll(ctx context.Context, writes []write) error {
 	for len(writes) > 0 {
 		errs := make([]error, 1, 2)
-		if len(writes) > 1 && writes[1].isDeployment() && !writes[1].overwrites() && p.from == kube.Cache {
+		if len(writes) > 1 && writes[1].isDeployment() && writes[1].whole.GetUID() == "" && p.from == kube.Cache {
 			errs = errs[:2]
 		}
 		parallel.For(len(errs), len(errs), func(i int) {

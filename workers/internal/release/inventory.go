@@ -142,7 +142,7 @@ func (p *pass) load(ctx context.Context) error {
 			p.others = append(p.others, read)
 		}
 	}
-	if p.own == nil && p.claimed != "" {
+	if p.own == nil && p.claimed {
 		return errRemoved
 	}
 	if p.own != nil && p.own.Generation > p.order.Generation {
@@ -152,10 +152,10 @@ func (p *pass) load(ctx context.Context) error {
 	return nil
 }
 
-// claim makes the inventory.
-func (p *pass) claim(ctx context.Context, c contents) error {
+// claim makes an empty inventory.
+func (p *pass) claim(ctx context.Context) error {
 	client := p.inventories(p.order.Namespace)
-	own := &inventory{Format: inventoryFormat, Version: p.order.Version, Location: p.location.Name, First: p.order.Generation, Generation: p.order.Generation, contents: c}
+	own := &inventory{Format: inventoryFormat, Version: p.order.Version, Location: p.location.Name, First: p.order.Generation, Generation: p.order.Generation}
 	for _, other := range p.others {
 		if other.stored.Name == p.inventoryName() {
 			return model.Faultf(model.Stop, model.ReasonForeignObject, "release %s in namespace %s is that of version %s in location %s: use another version or namespace",
@@ -175,13 +175,13 @@ func (p *pass) claim(ctx context.Context, c contents) error {
 	if err != nil {
 		return err
 	}
-	if p.own, own.stored, p.claimed = own, made.ObjectMeta, made.ResourceVersion; p.from == kube.Cache {
+	if p.own, own.stored, p.claimed = own, made.ObjectMeta, true; p.from == kube.Cache {
 		p.others, err = p.othersNow(ctx)
 	}
 	return err
 }
 
-// save writes the inventory, unless another order has since it was read. Every other write comes after one, or after the claim.
+// save writes the inventory, unless another order has since it was read. Every other write comes after one.
 func (p *pass) save(ctx context.Context) error {
 	p.own.Generation = p.order.Generation
 	text := p.own.encode()

@@ -12,7 +12,6 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/tidegate/tidegate/internal/allow"
 	"github.com/tidegate/tidegate/internal/kube"
@@ -79,8 +78,15 @@ type pass struct {
 	// own is nil while the release has no inventory. The others are those of the app's other versions.
 	own    *inventory
 	others []*inventory
-	// claimed is the resourceVersion at which this pass or an earlier one made the inventory.
-	claimed string
+	traces
+}
+
+// traces are what an order's passes have left in the cluster so far.
+type traces struct {
+	// claimed means that one has made the inventory. If that is gone, the release has been removed since.
+	claimed bool
+	// applied holds the objects that one may have made.
+	applied []ref
 }
 
 func (d *Driver) newPass(app string, order model.WorkloadOrder, from kube.Source) *pass {
@@ -89,7 +95,7 @@ func (d *Driver) newPass(app string, order model.WorkloadOrder, from kube.Source
 
 func (p *pass) again(from kube.Source) *pass {
 	next := p.newPass(p.app, p.order, from)
-	next.claimed = p.claimed
+	next.traces = p.traces
 	return next
 }
 
@@ -102,6 +108,9 @@ func (p *pass) carryOut(ctx context.Context, act func(*pass, context.Context) (m
 			break
 		}
 		p = p.again(kube.Live)
+	}
+	if errors.Is(err, errRemoved) {
+		err = errors.Join(err, p.deleteApplied(ctx))
 	}
 	return report, err
 }
@@ -124,16 +133,6 @@ func (p *pass) ensure(ctx context.Context) (model.WorkloadReport, error) {
 	// Sizing it has mostly saved the inventory already.
 	if p.own.changed() && !errors.Is(err, errRemoved) {
 		err = cmp.Or(p.save(ctx), err)
-	}
-	if errors.Is(err, errRemoved) {
-		// The removal is over, and may have missed what was applied behind its back.
-		for _, r := range p.own.Objects {
-			// No later pass would come back to it, and a new Deployment's status keeps changing.
-			err = errors.Join(err, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-				_, failure := p.delete(ctx, r)
-				return failure
-			}))
-		}
 	}
 	return report, err
 }

@@ -2,10 +2,12 @@ package release
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
@@ -65,6 +67,18 @@ func (p *pass) deleteAll(ctx context.Context, objects []ref) (model.WorkloadRepo
 		}
 	}
 	return report, nil
+}
+
+// deleteApplied comes after a removal that is over, and may have missed what was applied behind its back.
+func (p *pass) deleteApplied(ctx context.Context) (err error) {
+	for _, r := range p.applied {
+		// No later order comes back to it, and a new Deployment's status keeps changing.
+		err = errors.Join(err, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+			_, failure := p.delete(ctx, r)
+			return failure
+		}))
+	}
+	return err
 }
 
 // delete reports whether an object is gone, or is not the release's to delete.

@@ -40,18 +40,16 @@ func namesOf(api *kube.Served) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// rendersAtOnce reports whether an old answer about the cluster's kinds will do. A chart may leave out what it finds no kind for.
-func (p *pass) rendersAtOnce() bool {
-	return p.from == kube.Cache && p.order.Source.Helm == nil && p.cluster.Discovered() != nil
-}
-
 // render returns the objects of the order's chart or manifests.
-func (p *pass) render(ctx context.Context) (_ []object, err error) {
-	api := p.cluster.Discovered()
-	if api == nil || !p.rendersAtOnce() {
-		if api, err = p.cluster.Discover(); err != nil {
-			return nil, err
-		}
+func (p *pass) render(ctx context.Context) ([]object, error) {
+	// A chart may leave out what it finds no kind for, so only manifests can do with an old answer.
+	discover := p.cluster.Discover
+	if p.from == kube.Cache && p.order.Source.Helm == nil {
+		discover = p.cluster.Discovered
+	}
+	api, err := discover()
+	if err != nil {
+		return nil, err
 	}
 	source, r := p.order.Source, reader{api: api, namespace: p.order.Namespace}
 	for _, manifest := range source.Manifests {
