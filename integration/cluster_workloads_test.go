@@ -1,10 +1,15 @@
 package integration
 
 import (
+	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/tidegate/tidegate/internal/testenv"
@@ -113,4 +118,32 @@ func TestAnImageThatCannotBePulledIsNamedWithItsCluster(t *testing.T) {
 	testenv.Eventually(t, func() error { return site.lacks("v2") })
 	site.stopLoad()
 	testenv.Check(t, shows(site.load.Answers(), "v1", 100))
+}
+
+func TestAVersionThatIsAbortedWhileItsChartArrivesIsNeverInstalled(t *testing.T) {
+	t.Parallel()
+	site, sys := servingSite(t, ingressNginx), runningSystem(t)
+	site.grant("workloads")
+	file := testenv.Must(chartutil.Save(testenv.Must(loader.Load(testenv.Must(chartutil.Create("shop", t.TempDir())))), t.TempDir()))
+	var asked atomic.Bool
+	held, arrive := context.WithCancel(t.Context())
+	charts := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		asked.Store(true)
+		<-held.Done()
+		http.ServeFile(w, r, file)
+	}))
+	defer charts.Close()
+	defer arrive()
+	sys.apply(site.location(), site.rollout("v1", "")).exits(0)
+	sys.submit(site.rollout("v2", fmt.Sprintf("\nworkload: {namespace: %s, helm: {chart: %q}}\n", site.namespace, charts.URL+"/shop.tgz")+holdAtForty))
+	testenv.Eventually(t, func() error { return expect(asked.Load(), "the chart has not been asked for") })
+
+	sys.run("abort", "shop").exits(0)
+	sys.await("shop", "v2", rollout.PhaseRolledBack, "")
+	arrive()
+	testenv.Eventually(t, func() error {
+		return expect(strings.Contains(sys.leader().Output(), "removed while this order was being carried out"), "the installation has not given up")
+	})
+	testenv.Check(t, site.lacks("v2"))
+	site.stopLoad()
 }

@@ -45,5 +45,6 @@ func (w *worker) workloadDriver(a model.Assignment, patience time.Duration) (wor
 		return nil, err
 	}
 	driver.Patience = patience
+	driver.OrderStands = func(ctx context.Context) (bool, error) { return w.Store.Extend(ctx, a.Job.Ticket) }
 	return driver, nil
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidegate/tidegate/internal/kube"
+	"github.com/tidegate/tidegate/internal/model"
 )
 
 // An order's first pass reads from the informers, which may be behind. It is believed only where a write confirms what it has read:
@@ -81,6 +82,25 @@ func (p *pass) othersNow(ctx context.Context) ([]*inventory, error) {
 	now := p.again(kube.Cache)
 	err := now.load(ctx)
 	return now.others, err
+}
+
+// checkOthersKnown makes sure that a release was checked against all that were there before its claim.
+func (p *pass) checkOthersKnown(ctx context.Context) (err error) {
+	if p.from == kube.Live {
+		return nil
+	}
+	known := p.others
+	if p.others, err = p.othersNow(ctx); err != nil {
+		return err
+	}
+	for _, other := range p.others {
+		if !slices.ContainsFunc(known, func(k *inventory) bool {
+			return k.stored.UID == other.stored.UID && k.Installed == other.Installed && model.SameJSON(k.contents, other.contents)
+		}) {
+			return errUnsure
+		}
+	}
+	return nil
 }
 
 // checkStableKnown keeps a version's pods until it is certain that moveStable knew of every stable Service.

@@ -1,6 +1,8 @@
 package release
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -89,7 +91,9 @@ func until(t *testing.T, holds func() bool) {
 func (s *site) elsewhere(order model.WorkloadOrder) {
 	clusters := kube.New(outbound.Dialer{}, nil)
 	defer clusters.Close()
-	testenv.Must(testenv.Must(Open(clusters, outbound.Dialer{}, nil, s.driver.location)).newPass("shop", order, kube.Live).carryOut(s.Context(), (*pass).ensure))
+	other := testenv.Must(Open(clusters, outbound.Dialer{}, nil, s.driver.location))
+	other.OrderStands = s.driver.OrderStands
+	testenv.Must(other.newPass("shop", order, kube.Live).carryOut(s.Context(), (*pass).ensure))
 }
 
 func TestOneOrderInstallsAVersionAndSeesItsPodReady(t *testing.T) {
@@ -216,28 +220,60 @@ func TestARoleThatAllowsNoWatchIsEnough(t *testing.T) {
 	s.holds("Service inner")
 }
 
-// removesFirst has a removal carried out before the first request that it picks.
-type removesFirst struct {
-	next   http.RoundTripper
-	picks  func(*http.Request) bool
-	remove func()
+// overtaken has something else happen before the requests that it picks.
+type overtaken struct {
+	next  http.RoundTripper
+	picks func(*http.Request) bool
+	first func()
 }
 
-func (r removesFirst) RoundTrip(request *http.Request) (*http.Response, error) {
-	if r.picks(request) {
-		r.remove()
+func (o overtaken) RoundTrip(r *http.Request) (*http.Response, error) {
+	if o.picks(r) {
+		o.first()
 	}
-	return r.next.RoundTrip(request)
+	return o.next.RoundTrip(r)
+}
+
+func trial(r *http.Request) bool { return r.URL.Query().Has("dryRun") }
+
+func TestAWorkerThatIsOvertakenInItsDryRunsEndsNoPod(t *testing.T) {
+	s, _ := watchedSite(t)
+	slow := s.routed("v2")
+	s.next = overtaken{s.next, trial, sync.OnceFunc(func() { s.elsewhere(s.routed("v2")) })}
+	s.fails(slow, model.Stop, model.ReasonWorkloadRefused, "higher generation")
+	s.expect("1", "Deployment", "shop-v2", "spec", "replicas")
+}
+
+func TestAVersionIsCheckedAgainstOneThatArrivesDuringItsDryRuns(t *testing.T) {
+	s, _ := watchedSite(t)
+	slow := s.manifests("v2", plain("v2"))
+	s.next = overtaken{s.next, trial, sync.OnceFunc(func() { s.elsewhere(s.manifests("v3", deployment("shop-v3", "w: v3", "v: v2, w: v3"))) })}
+	s.fails(slow, model.Stop, model.ReasonBrokenChartSpec, "would also pick the pods of version v3")
+	if _, err := s.objects("ConfigMap").Get(t.Context(), "tidegate-shop-v2", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		t.Errorf("reading its inventory gives %v", err)
+	}
+}
+
+func TestAWorkerThatLostItsJobLeavesTheInventoryToTheNext(t *testing.T) {
+	s, _ := watchedSite(t)
+	order := s.routed("v2")
+	// The next worker has the same order, and has come as far as its applies.
+	next := *s.driver
+	s.driver.OrderStands = func(ctx context.Context) (bool, error) {
+		pass := next.newPass("shop", order, kube.Live)
+		return false, cmp.Or(pass.load(ctx), pass.install(ctx))
+	}
+	testenv.Must(s.send(order))
+	s.ready(order, 1, 1)
 }
 
 func TestAVersionThatIsRemovedInMidInstallLeavesNothing(t *testing.T) {
-	trial := func(r *http.Request) bool { return r.URL.Query().Has("dryRun") }
 	for name, c := range map[string]struct {
 		before func(*http.Request) bool
 		more   []string
 	}{
 		"before it overwrites an object": {trial, []string{settings("second")}},
-		"before a dry run that fails":    {trial, []string{"{apiVersion: v1, kind: ConfigMap, metadata: {name: typo}, dta: {}}"}},
+		"before its inventory arrives":   {before: func(r *http.Request) bool { return r.Method == http.MethodPost }},
 		"just before its objects arrive": {before: func(r *http.Request) bool { return r.URL.Query().Has("force") && !trial(r) }},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -245,7 +281,7 @@ func TestAVersionThatIsRemovedInMidInstallLeavesNothing(t *testing.T) {
 			s.ready(s.routed("v2", settings("first")), 1, 1)
 			s.awaitWatches()
 			order, removal := s.routed("v3", c.more...), s.removal("v3")
-			s.next = removesFirst{s.next, c.before, sync.OnceFunc(func() {
+			s.next = overtaken{s.next, c.before, sync.OnceFunc(func() {
 				if report, err := s.send(removal); !report.Gone {
 					t.Errorf("the removal gave %+v, %v", report, err)
 				}

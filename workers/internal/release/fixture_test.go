@@ -1,6 +1,7 @@
 package release
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -48,6 +49,8 @@ type site struct {
 	next   http.RoundTripper
 	// edited means that the test has changed the cluster since the last order.
 	edited bool
+	// withdrawn means that a removal has been sent since the last other order.
+	withdrawn atomic.Bool
 }
 
 func newSite(t *testing.T) *site {
@@ -61,6 +64,7 @@ func newSite(t *testing.T) *site {
 		Name: "eu-1", Router: rollout.Router{IngressNginx: &rollout.IngressNginxRouter{}},
 		Kubernetes: &rollout.Kubernetes{Kubeconfig: s.cluster.Account(t, s.namespace, "tidegate")},
 	}))
+	s.driver.OrderStands = func(context.Context) (bool, error) { return !s.withdrawn.Load(), nil }
 	s.next, s.driver.cluster.HTTP.Transport = s.driver.cluster.HTTP.Transport, s
 	testenv.Eventually(t, func() error {
 		_, err := kube.Pods.In(s.driver.cluster, s.namespace).List(t.Context(), "")
@@ -157,7 +161,7 @@ func (s *site) removal(version string) model.WorkloadOrder {
 }
 
 func (s *site) send(order model.WorkloadOrder) (model.WorkloadReport, error) {
-	if order.Remove {
+	if s.withdrawn.Store(order.Remove); order.Remove {
 		return s.driver.Remove(s.Context(), "shop", order)
 	}
 	if s.edited {

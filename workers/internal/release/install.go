@@ -49,17 +49,15 @@ func (p *pass) install(ctx context.Context) error {
 	if p.from == kube.Cache && p.own != nil {
 		return errUnsure
 	}
-	// The inventory comes before the slow part, so that a removal in the meantime has something to take away.
+	record := p.save
 	if p.own == nil {
-		if err := p.claim(ctx); err != nil {
+		if err := p.draftInventory(); err != nil {
 			return err
 		}
+		record = p.claim
 	}
 	c, writes, err := p.prepare(ctx)
 	if err != nil {
-		if len(p.own.Objects) == 0 && !p.doubts(err) {
-			_ = p.dropInventory(ctx) // If it stays, it goes when the version is removed.
-		}
 		return err
 	}
 	for _, earlier := range p.own.Objects {
@@ -68,7 +66,7 @@ func (p *pass) install(ctx context.Context) error {
 		}
 	}
 	p.own.contents = c
-	if err := p.save(ctx); err != nil {
+	if err := record(ctx); err != nil {
 		return err
 	}
 	p.applied = c.Objects

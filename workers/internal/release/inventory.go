@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -142,9 +143,6 @@ func (p *pass) load(ctx context.Context) error {
 			p.others = append(p.others, read)
 		}
 	}
-	if p.own == nil && p.claimed {
-		return errRemoved
-	}
 	if p.own != nil && p.own.Generation > p.order.Generation {
 		return model.Faultf(model.Stop, model.ReasonWorkloadRefused,
 			"release %s has seen a higher generation than %d: check that Redis has not lost writes, and that no other Tidegate runs this app", p.release, p.order.Generation)
@@ -152,20 +150,27 @@ func (p *pass) load(ctx context.Context) error {
 	return nil
 }
 
-// claim makes an empty inventory.
-func (p *pass) claim(ctx context.Context) error {
-	client := p.inventories(p.order.Namespace)
-	own := &inventory{Format: inventoryFormat, Version: p.order.Version, Location: p.location.Name, First: p.order.Generation, Generation: p.order.Generation}
+// draftInventory begins the release's own, which nothing stores yet.
+func (p *pass) draftInventory() error {
 	for _, other := range p.others {
 		if other.stored.Name == p.inventoryName() {
 			return model.Faultf(model.Stop, model.ReasonForeignObject, "release %s in namespace %s is that of version %s in location %s: use another version or namespace",
 				p.release, p.order.Namespace, other.Version, other.Location)
 		}
 	}
-	own.text = own.encode()
+	// Its generation is one short, so that even another worker with the same order changes it by a save, and claim cannot then drop it.
+	p.own = &inventory{Format: inventoryFormat, Version: p.order.Version, Location: p.location.Name, First: p.order.Generation, Generation: p.order.Generation - 1}
+	return nil
+}
+
+// claim stores a draft, and drops it again if the order may not go on. A removal that
+// is ordered after that finds the inventory; one that came before has withdrawn this order.
+func (p *pass) claim(ctx context.Context) error {
+	client := p.inventories(p.order.Namespace)
+	p.own.text = p.own.encode()
 	made, err := client.Create(ctx, &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: p.inventoryName(), Labels: map[string]string{inventoryLabel: p.app}},
-		Data:       map[string]string{inventoryKey: own.text},
+		Data:       map[string]string{inventoryKey: p.own.text},
 	})
 	if apierrors.IsAlreadyExists(err) {
 		if there, _ := client.Get(ctx, p.inventoryName()); there != nil && there.Labels[inventoryLabel] != p.app {
@@ -175,13 +180,23 @@ func (p *pass) claim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.own, own.stored, p.claimed = own, made.ObjectMeta, true; p.from == kube.Cache {
-		p.others, err = p.othersNow(ctx)
+	p.own.stored = made.ObjectMeta
+	stands, err := p.OrderStands(ctx)
+	switch {
+	case err != nil:
+		err = model.Faultf(model.Retry, model.ReasonWorkerError, "cannot check in Redis that the workload is still wanted: %v", err)
+	case !stands:
+		err = errRemoved
+	default:
+		err = p.checkOthersKnown(ctx)
 	}
-	return err
+	if err != nil {
+		return cmp.Or(p.dropInventory(ctx), err)
+	}
+	return nil
 }
 
-// save writes the inventory, unless another order has since it was read. Every other write comes after one.
+// save writes the inventory, unless another order has since it was read. Every other write comes after one, or after the claim.
 func (p *pass) save(ctx context.Context) error {
 	p.own.Generation = p.order.Generation
 	text := p.own.encode()

@@ -37,6 +37,8 @@ var (
 type Driver struct {
 	// Patience is how long Ensure may wait for pods that it has just asked for, where a watch tells of them.
 	Patience time.Duration
+	// OrderStands reports whether the order in hand has not been withdrawn. Ensure needs it.
+	OrderStands func(context.Context) (bool, error)
 
 	cluster  *kube.Cluster
 	location rollout.Location
@@ -78,14 +80,7 @@ type pass struct {
 	// own is nil while the release has no inventory. The others are those of the app's other versions.
 	own    *inventory
 	others []*inventory
-	traces
-}
-
-// traces are what an order's passes have left in the cluster so far.
-type traces struct {
-	// claimed means that one has made the inventory. If that is gone, the release has been removed since.
-	claimed bool
-	// applied holds the objects that one may have made.
+	// applied holds the objects that this pass or an earlier one may have made.
 	applied []ref
 }
 
@@ -95,7 +90,7 @@ func (d *Driver) newPass(app string, order model.WorkloadOrder, from kube.Source
 
 func (p *pass) again(from kube.Source) *pass {
 	next := p.newPass(p.app, p.order, from)
-	next.traces = p.traces
+	next.applied = p.applied
 	return next
 }
 

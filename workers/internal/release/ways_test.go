@@ -82,8 +82,8 @@ func TestEachWayInIsLookedAtBeforeAPodStarts(t *testing.T) {
 			if c.refusal != "" {
 				before := s.writes.Load()
 				s.fails(v2, model.Stop, model.ReasonUnsafeRollout, c.refusal)
-				if made := s.writes.Load() - before; made != 2 {
-					t.Errorf("%d writes, want only the making and deleting of the inventory", made)
+				if made := s.writes.Load() - before; made != 0 {
+					t.Errorf("the refusal came after %d writes", made)
 				}
 				v2.Source.OnTrial = false // A rollback is not refused.
 			}
