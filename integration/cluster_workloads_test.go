@@ -142,7 +142,7 @@ func TestAVersionThatIsAbortedWhileItsChartArrivesIsNeverInstalled(t *testing.T)
 	sys.await("shop", "v2", rollout.PhaseRolledBack, "")
 	arrive()
 	testenv.Eventually(t, func() error {
-		return expect(strings.Contains(sys.leader().Output(), "removed while this order was being carried out"), "the installation has not given up")
+		return expect(strings.Contains(sys.leader().Output(), "or its order withdrawn"), "the installation has not given up")
 	})
 	testenv.Check(t, site.lacks("v2"))
 	site.stopLoad()

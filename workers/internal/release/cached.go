@@ -84,7 +84,7 @@ func (p *pass) othersNow(ctx context.Context) ([]*inventory, error) {
 	return now.others, err
 }
 
-// checkOthersKnown makes sure that a release was checked against all that were there before its claim.
+// checkOthersKnown makes sure that the informer hid none of the releases that were there before the claim.
 func (p *pass) checkOthersKnown(ctx context.Context) (err error) {
 	if p.from == kube.Live {
 		return nil

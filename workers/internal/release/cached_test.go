@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -261,7 +260,10 @@ func TestAWorkerThatLostItsJobLeavesTheInventoryToTheNext(t *testing.T) {
 	next := *s.driver
 	s.driver.OrderStands = func(ctx context.Context) (bool, error) {
 		pass := next.newPass("shop", order, kube.Live)
-		return false, cmp.Or(pass.load(ctx), pass.install(ctx))
+		if err := pass.load(ctx); pass.own == nil {
+			return true, err
+		}
+		return false, pass.install(ctx)
 	}
 	testenv.Must(s.send(order))
 	s.ready(order, 1, 1)

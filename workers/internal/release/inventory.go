@@ -33,7 +33,7 @@ type inventory struct {
 	Format   int    `json:"format"`
 	Version  string `json:"version"`
 	Location string `json:"location"`
-	// First and Generation are those of the first and the newest order.
+	// First and Generation are those of the first order, and of the newest that has saved it.
 	First      int64 `json:"first"`
 	Generation int64 `json:"generation"`
 	// Installed is false while only some of the objects may exist, on the way in or out.
@@ -166,6 +166,9 @@ func (p *pass) draftInventory() error {
 // claim stores a draft, and drops it again if the order may not go on. A removal that
 // is ordered after that finds the inventory; one that came before has withdrawn this order.
 func (p *pass) claim(ctx context.Context) error {
+	if err := p.checkOrderStands(ctx); err != nil { // Then there is nothing to drop, which could fail.
+		return err
+	}
 	client := p.inventories(p.order.Namespace)
 	p.own.text = p.own.encode()
 	made, err := client.Create(ctx, &corev1.ConfigMap{
@@ -181,17 +184,23 @@ func (p *pass) claim(ctx context.Context) error {
 		return err
 	}
 	p.own.stored = made.ObjectMeta
-	stands, err := p.OrderStands(ctx)
-	switch {
-	case err != nil:
-		err = model.Faultf(model.Retry, model.ReasonWorkerError, "cannot check in Redis that the workload is still wanted: %v", err)
-	case !stands:
-		err = errRemoved
-	default:
-		err = p.checkOthersKnown(ctx)
+	// The order is asked about last, so that the applies follow at once.
+	if err = p.checkOthersKnown(ctx); err == nil {
+		err = p.checkOrderStands(ctx)
 	}
 	if err != nil {
 		return cmp.Or(p.dropInventory(ctx), err)
+	}
+	return nil
+}
+
+func (p *pass) checkOrderStands(ctx context.Context) error {
+	stands, err := p.OrderStands(ctx)
+	if err != nil {
+		return model.Faultf(model.Wait, model.ReasonWorkerError, "cannot check in Redis that the workload is still wanted: %v", err)
+	}
+	if !stands {
+		return errRemoved
 	}
 	return nil
 }
@@ -216,4 +225,4 @@ func (p *pass) save(ctx context.Context) error {
 	return err
 }
 
-var errRemoved = model.Faultf(model.Retry, model.ReasonWorkloadError, "the release was removed while this order was being carried out")
+var errRemoved = model.Faultf(model.Retry, model.ReasonWorkloadError, "the release was removed, or its order withdrawn, while that was being carried out")

@@ -37,7 +37,7 @@ var (
 type Driver struct {
 	// Patience is how long Ensure may wait for pods that it has just asked for, where a watch tells of them.
 	Patience time.Duration
-	// OrderStands reports whether the order in hand has not been withdrawn. Ensure needs it.
+	// OrderStands reports whether the job in hand is still this worker's: neither withdrawn nor given up on. Ensure needs it.
 	OrderStands func(context.Context) (bool, error)
 
 	cluster  *kube.Cluster
@@ -77,7 +77,7 @@ type pass struct {
 	app, release string
 	order        model.WorkloadOrder
 	from         kube.Source
-	// own is nil while the release has no inventory. The others are those of the app's other versions.
+	// own is nil while the release has no inventory, nor a draft of one. The others are those of the app's other versions.
 	own    *inventory
 	others []*inventory
 	// applied holds the objects that this pass or an earlier one may have made.

@@ -49,19 +49,28 @@ func (p *pass) sharing(r ref, but *inventory) []*inventory {
 
 // overwrite applies an object as one release has it.
 func (p *pass) overwrite(ctx context.Context, as *inventory, w write) (*applied, error) {
-	others := p.sharing(w.ref, as)
-	if len(others) > 0 {
-		before, err := p.changedBy(ctx, w)
-		if before != nil {
-			for _, other := range others {
-				err = cmp.Or(err, p.saveCopy(ctx, other, w.ref, before))
-			}
-		}
-		if forward := p.order.Source != nil && p.mayRefuse(); err != nil && (forward || !isFinal(err)) {
-			return nil, err
-		}
+	if err := p.saveCopies(ctx, as, w); err != nil {
+		return nil, err
 	}
 	return p.apply(ctx, w, false)
+}
+
+// saveCopies gives the other releases what one's write is about to change.
+func (p *pass) saveCopies(ctx context.Context, as *inventory, w write) error {
+	others := p.sharing(w.ref, as)
+	if len(others) == 0 {
+		return nil
+	}
+	before, err := p.changedBy(ctx, w)
+	if before != nil {
+		for _, other := range others {
+			err = cmp.Or(err, p.saveCopy(ctx, other, w.ref, before))
+		}
+	}
+	if forward := p.order.Source != nil && p.mayRefuse(); err != nil && (forward || !isFinal(err)) {
+		return err
+	}
+	return nil
 }
 
 // changedBy returns the content that a write would change, or nil. A copy of what it leaves alone would only undo what others write later.
@@ -151,7 +160,14 @@ func (p *pass) putBack(ctx context.Context, of *inventory, r ref) error {
 			keepSelector(whole, live) // The release may have no pods yet.
 		}
 	}
-	if _, err := p.overwrite(ctx, of, write{r, whole}); err != nil {
+	if err := p.saveCopies(ctx, of, write{r, whole}); err != nil {
+		return err
+	}
+	// One that has come meanwhile may have applied what the object held already, which leaves its resourceVersion.
+	if err := p.checkNoneArrived(ctx); err != nil {
+		return err
+	}
+	if _, err := p.apply(ctx, write{r, whole}, false); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
