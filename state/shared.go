@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
@@ -18,7 +17,6 @@ const keptShared = 64
 
 // sharedParts holds those that were last read, by digest.
 type sharedParts struct {
-	once  sync.Once
 	kept  *lru.Cache[string, *model.Shared]
 	reads singleflight.Group
 }
@@ -26,7 +24,6 @@ type sharedParts struct {
 // unpack makes a claimed job whole.
 func (s *Store) unpack(ctx context.Context, a *model.Assignment) error {
 	packed, parts := a.Job.Packed, &s.shared
-	parts.once.Do(func() { parts.kept, _ = lru.New[string, *model.Shared](keptShared) }) // It fails only for a size of 0.
 	// A run's jobs are all claimed at about the same time, and one read serves them.
 	shared, err, _ := parts.reads.Do(a.Job.Ticket.App+"/"+packed.Digest, func() (any, error) {
 		if shared, found := parts.kept.Get(packed.Digest); found {

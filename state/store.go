@@ -19,6 +19,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
+	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/rollout"
 )
 
@@ -72,8 +73,12 @@ func Open(config Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: write the URL as redis://[user:password@]host:port", err)
 	}
-	locations, err := lru.New[string, rollout.Location](keptLocations)
-	return &Store{redis: newClient(shard), locations: locations}, err
+	return &Store{redis: newClient(shard), shared: sharedParts{kept: newCache[*model.Shared](keptShared)}, locations: newCache[rollout.Location](keptLocations)}, nil
+}
+
+func newCache[T any](size int) *lru.Cache[string, T] {
+	cache, _ := lru.New[string, T](size) // It fails only for a size of 0.
+	return cache
 }
 
 // A repeated write could be applied twice, so the library's retries are off in both kinds of client.

@@ -40,11 +40,11 @@ func (w *worker) workloadDriver(a model.Assignment, patience time.Duration) (wor
 	if a.Job.Workload.Namespace == "" {
 		return workload.Open(w.dialer, a.Location)
 	}
-	driver, err := release.Open(w.clients.Clusters, w.dialer, w.ChartDirs, a.Location)
+	stands := func(ctx context.Context) (bool, error) { return w.Store.Extend(ctx, a.Job.Ticket) }
+	driver, err := release.Open(w.clients.Clusters, w.dialer, w.ChartDirs, a.Location, stands)
 	if err != nil {
 		return nil, err
 	}
 	driver.Patience = patience
-	driver.OrderStands = func(ctx context.Context) (bool, error) { return w.Store.Extend(ctx, a.Job.Ticket) }
 	return driver, nil
 }

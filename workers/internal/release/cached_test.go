@@ -90,8 +90,7 @@ func until(t *testing.T, holds func() bool) {
 func (s *site) elsewhere(order model.WorkloadOrder) {
 	clusters := kube.New(outbound.Dialer{}, nil)
 	defer clusters.Close()
-	other := testenv.Must(Open(clusters, outbound.Dialer{}, nil, s.driver.location))
-	other.OrderStands = s.driver.OrderStands
+	other := testenv.Must(Open(clusters, outbound.Dialer{}, nil, s.driver.location, s.driver.orderStands))
 	testenv.Must(other.newPass("shop", order, kube.Live).carryOut(s.Context(), (*pass).ensure))
 }
 
@@ -258,7 +257,7 @@ func TestAWorkerThatLostItsJobLeavesTheInventoryToTheNext(t *testing.T) {
 	order := s.routed("v2")
 	// The next worker has the same order, and has come as far as its applies.
 	next := *s.driver
-	s.driver.OrderStands = func(ctx context.Context) (bool, error) {
+	s.driver.orderStands = func(ctx context.Context) (bool, error) {
 		pass := next.newPass("shop", order, kube.Live)
 		if err := pass.load(ctx); pass.own == nil {
 			return true, err

@@ -63,8 +63,7 @@ func newSite(t *testing.T) *site {
 	s.driver = testenv.Must(Open(clusters, outbound.Dialer{}, []string{s.chart}, rollout.Location{
 		Name: "eu-1", Router: rollout.Router{IngressNginx: &rollout.IngressNginxRouter{}},
 		Kubernetes: &rollout.Kubernetes{Kubeconfig: s.cluster.Account(t, s.namespace, "tidegate")},
-	}))
-	s.driver.OrderStands = func(context.Context) (bool, error) { return !s.withdrawn.Load(), nil }
+	}, func(context.Context) (bool, error) { return !s.withdrawn.Load(), nil }))
 	s.next, s.driver.cluster.HTTP.Transport = s.driver.cluster.HTTP.Transport, s
 	testenv.Eventually(t, func() error {
 		_, err := kube.Pods.In(s.driver.cluster, s.namespace).List(t.Context(), "")

@@ -49,12 +49,10 @@ func (p *pass) install(ctx context.Context) error {
 	if p.from == kube.Cache && p.own != nil {
 		return errUnsure
 	}
-	record := p.save
 	if p.own == nil {
 		if err := p.draftInventory(); err != nil {
 			return err
 		}
-		record = p.claim
 	}
 	c, writes, err := p.prepare(ctx)
 	if err != nil {
@@ -66,7 +64,7 @@ func (p *pass) install(ctx context.Context) error {
 		}
 	}
 	p.own.contents = c
-	if err := record(ctx); err != nil {
+	if err := p.save(ctx); err != nil {
 		return err
 	}
 	p.applied = c.Objects
@@ -89,7 +87,7 @@ func (p *pass) applyAll(ctx context.Context, writes []write) error {
 		}
 		parallel.For(len(errs), len(errs), func(i int) {
 			var answer *applied
-			if answer, errs[i] = p.overwrite(ctx, p.own, writes[i]); errs[i] == nil && writes[i].isDeployment() {
+			if answer, errs[i] = p.overwrite(ctx, writes[i]); errs[i] == nil && writes[i].isDeployment() {
 				p.own.Sized = revision{answer.GetUID(), answer.GetGeneration()}
 			}
 		})

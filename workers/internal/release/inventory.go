@@ -195,7 +195,7 @@ func (p *pass) claim(ctx context.Context) error {
 }
 
 func (p *pass) checkOrderStands(ctx context.Context) error {
-	stands, err := p.OrderStands(ctx)
+	stands, err := p.orderStands(ctx)
 	if err != nil {
 		return model.Faultf(model.Wait, model.ReasonWorkerError, "cannot check in Redis that the workload is still wanted: %v", err)
 	}
@@ -205,8 +205,11 @@ func (p *pass) checkOrderStands(ctx context.Context) error {
 	return nil
 }
 
-// save writes the inventory, unless another order has since it was read. Every other write comes after one, or after the claim.
+// save writes the inventory, unless another order has since it was read. Every other write comes after one.
 func (p *pass) save(ctx context.Context) error {
+	if p.own.stored.UID == "" {
+		return p.claim(ctx)
+	}
 	p.own.Generation = p.order.Generation
 	text := p.own.encode()
 	patch, err := json.Marshal(map[string]map[string]string{

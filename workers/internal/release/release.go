@@ -37,21 +37,23 @@ var (
 type Driver struct {
 	// Patience is how long Ensure may wait for pods that it has just asked for, where a watch tells of them.
 	Patience time.Duration
-	// OrderStands reports whether the job in hand is still this worker's: neither withdrawn nor given up on. Ensure needs it.
-	OrderStands func(context.Context) (bool, error)
 
-	cluster  *kube.Cluster
-	location rollout.Location
-	charts   chart.Fetcher
+	cluster     *kube.Cluster
+	location    rollout.Location
+	charts      chart.Fetcher
+	orderStands OrderStands
 }
 
-// Open returns a location's driver. It makes no connection yet.
-func Open(clusters *kube.Clusters, dialer outbound.Dialer, chartDirs []string, location rollout.Location) (*Driver, error) {
+// OrderStands reports whether the job in hand is still this worker's: neither withdrawn nor given up on.
+type OrderStands func(context.Context) (bool, error)
+
+// Open returns a location's driver for one job. It makes no connection yet.
+func Open(clusters *kube.Clusters, dialer outbound.Dialer, chartDirs []string, location rollout.Location, stands OrderStands) (*Driver, error) {
 	cluster, err := clusters.Open(location)
 	if err != nil {
 		return nil, err
 	}
-	d := &Driver{cluster: cluster, location: location, charts: chart.Fetcher{Dialer: dialer.Within(allow.Reach(location)), Dirs: chartDirs}}
+	d := &Driver{cluster: cluster, location: location, orderStands: stands, charts: chart.Fetcher{Dialer: dialer.Within(allow.Reach(location)), Dirs: chartDirs}}
 	if location.Workloads != nil {
 		d.charts.Sources = location.Workloads.Charts
 	}

@@ -47,9 +47,9 @@ func (p *pass) sharing(r ref, but *inventory) []*inventory {
 	return slices.DeleteFunc(p.releases(), func(i *inventory) bool { return i == but || !i.Installed || !i.has(r) || r.isClaim() })
 }
 
-// overwrite applies an object as one release has it.
-func (p *pass) overwrite(ctx context.Context, as *inventory, w write) (*applied, error) {
-	if err := p.saveCopies(ctx, as, w); err != nil {
+// overwrite applies an object as this release has it.
+func (p *pass) overwrite(ctx context.Context, w write) (*applied, error) {
+	if err := p.saveCopies(ctx, p.own, w); err != nil {
 		return nil, err
 	}
 	return p.apply(ctx, w, false)
@@ -150,9 +150,6 @@ func (p *pass) putBack(ctx context.Context, of *inventory, r ref) error {
 	if live != nil {
 		if live.GetLabels()[appLabel] != p.app {
 			return p.foreign(r.Kind, r.Name)
-		}
-		if err := p.checkNoneArrived(ctx); err != nil {
-			return err
 		}
 		whole.SetResourceVersion(live.GetResourceVersion())
 		whole.SetAnnotations(with(whole.GetAnnotations(), releaseAnnotation, live.GetAnnotations()[releaseAnnotation]))
