@@ -3,57 +3,63 @@ package integration
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/tidegate/tidegate/internal/testenv"
 )
 
-// allowedGrowth is by how much the least of a figure in the soak's last sixth may pass the least in its second.
-// Load makes a figure swing, but only a leak lifts its floor. Over 20,000 rollouts lie between the two,
-// so 25 bytes lost to each would break a limit, as would a goroutine, file or key lost to one in 2,000.
-var allowedGrowth = map[string]float64{"heap-KB": 500, "goroutines": 10, "files": 10, "keys": 10}
+// allowedGrowth is by how much a figure at the soak's end may pass that after its first sixth. Over 20,000 rollouts
+// lie between the two, so 25 bytes lost to each would break a limit, as would a goroutine, file or key lost to one in 2,000.
+var allowedGrowth = map[string]float64{"heap-KB": 500, "goroutines": 10, "files": 10, "keys": 10, "streams-KB": 500}
 
-func (s *soak) measure(samples figures) {
-	for role, process := range s.elders {
-		// The collector sets its goal from what it last found alive.
-		alive := s.metric(process, "go_memstats_next_gc_bytes") / (1 + s.metric(process, "go_gc_gogc_percent")/100)
-		samples.add(role+":heap-KB", alive/1e3)
-		samples.add(role+":goroutines", s.metric(process, "go_goroutines"))
-		samples.add(role+":files", s.metric(process, "process_open_fds"))
-		samples.add(role+":resident-MB", s.metric(process, "process_resident_memory_bytes")/1e6)
+// idleConnections is longer than a process keeps one to a router, and than the soak's streams keep a message.
+const idleConnections = 70 * time.Second
+
+// atRest measures once every app is gone. Under load the figures swing with each fault, and with who leads, by more than a slow leak adds.
+func (s *soak) atRest() map[string]float64 {
+	testenv.Eventually(s.t, s.nothingIsLeft)
+	for s.leader() != s.elders["scheduler"] {
+		s.replace(0, syscall.SIGTERM)
 	}
-	var keys, expiring float64
-	var keyspace string
-	testenv.Eventually(s.t, func() error { // Redis may still be loading after a restart.
-		info := s.store.InfoMap(s.t.Context(), "keyspace")
-		keyspace = info.Item("Keyspace", "db0")
-		return errors.Join(info.Err(), expect(keyspace != "", "Redis has no keys"))
-	})
-	testenv.Must(fmt.Sscanf(keyspace, "keys=%g,expires=%g", &keys, &expiring))
-	samples.add("redis:keys", keys-expiring)
-	samples.add("redis:expiring-keys", expiring)
-	stored, streams := 0.0, s.js.ListStreams(s.t.Context())
+	time.Sleep(idleConnections)
+	measured := map[string]float64{}
+	for role, process := range s.elders {
+		measured[role+":heap-KB"] = s.liveHeap(process) / 1e3
+		measured[role+":goroutines"] = s.metric(process, "go_goroutines")
+		measured[role+":files"] = s.metric(process, "process_open_fds")
+	}
+	var keys, expiring float64 // Answers expire after a day.
+	testenv.Must(fmt.Sscanf(testenv.Must(s.store.InfoMap(s.t.Context(), "keyspace").Result())["Keyspace"]["db0"], "keys=%g,expires=%g", &keys, &expiring))
+	measured["redis:keys"] = keys - expiring
+	streams := s.js.ListStreams(s.t.Context())
 	for info := range streams.Info() {
-		stored += float64(info.State.Bytes)
+		measured["nats:streams-KB"] += float64(info.State.Bytes) / 1e3
 	}
 	testenv.Check(s.t, streams.Err())
-	samples.add("nats:streams-MB", stored/1e6)
+	return measured
 }
 
-func (s *soak) nothingGrew(f, samples figures) {
-	for unit, values := range samples {
-		sixth := len(values) / 6
-		early, last := slices.Min(values[sixth:2*sixth]), slices.Min(values[len(values)-sixth:])
-		f.add("early-"+unit, early)
-		f.add("last-"+unit, last)
-		_, measure, _ := strings.Cut(unit, ":")
-		allowed, limited := allowedGrowth[measure]
-		if !limited {
-			allowed = early / 5 // These follow the load of the minutes before.
-		}
-		if last > early+allowed && measure != "expiring-keys" { // Answers expire after a day.
-			s.t.Errorf("%s grew from %.1f to %.1f: %.0f", unit, early, last, values)
+// liveHeap is the least of several collections, which the garbage of the scrapes brings about. It takes two to empty a pool.
+func (s *soak) liveHeap(process *testenv.Process) float64 {
+	collections := func() float64 { return s.metric(process, "go_gc_duration_seconds_count") }
+	least := math.Inf(1)
+	for enough := collections() + 5; collections() < enough; {
+		// The collector sets its goal from what it last found alive.
+		least = min(least, s.metric(process, "go_memstats_next_gc_bytes")/(1+s.metric(process, "go_gc_gogc_percent")/100))
+	}
+	return least
+}
+
+func (s *soak) nothingGrew(f figures, early, last map[string]float64) {
+	for unit := range early {
+		f.add("early-"+unit, early[unit])
+		f.add("last-"+unit, last[unit])
+		if _, measure, _ := strings.Cut(unit, ":"); last[unit] > early[unit]+allowedGrowth[measure] {
+			s.t.Errorf("%s grew from %.0f to %.0f", unit, early[unit], last[unit])
 		}
 	}
 }

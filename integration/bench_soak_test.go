@@ -42,6 +42,8 @@ type soak struct {
 	elders                map[string]*testenv.Process
 	mortals               []*testenv.Process
 	random                *rand.Rand
+	faults                int
+	apps                  atomic.Int64
 	completed, rolledBack atomic.Int64
 	mu                    sync.Mutex
 	endings               map[string]chan rollout.Phase
@@ -73,6 +75,7 @@ func newSoak(b *testing.B) *soak {
 	s := &soak{rig: newRig(b), endings: map[string]chan rollout.Phase{}, random: rand.New(rand.NewPCG(1, 2))}
 	s.store = redis.NewClient(&redis.Options{Addr: s.redis.Address})
 	b.Cleanup(func() { s.store.Close() })
+	s.redis.URL += "?max_idle_conns=4" // Or the files and heap at rest would depend on the busiest moment since Redis last restarted.
 	s.add("api")
 	s.elders = map[string]*testenv.Process{"scheduler": s.add("scheduler"), "worker": s.add("worker")}
 	s.leader()
@@ -85,9 +88,20 @@ func newSoak(b *testing.B) *soak {
 	return s
 }
 
-// run has the teams work, and every 5 seconds measures and causes one of some faults.
+// run warms the processes up for a sixth of its time, and demands that the rest leaves them no larger.
 func (s *soak) run(f figures, faults ...func()) {
-	ctx, stop := context.WithTimeout(s.t.Context(), *soakTime)
+	s.strain(*soakTime/6, faults)
+	early := s.atRest()
+	s.strain(*soakTime*5/6, faults)
+	s.nothingGrew(f, early, s.atRest())
+	f.add("completed", float64(s.completed.Load()))
+	f.add("rolled-back", float64(s.rolledBack.Load()))
+	f.add("faults", float64(s.faults))
+}
+
+// strain has the teams work for a while, and causes one of some faults every 5 seconds.
+func (s *soak) strain(length time.Duration, faults []func()) {
+	ctx, stop := context.WithTimeout(s.t.Context(), length)
 	defer stop()
 	var teams sync.WaitGroup
 	for team := range soakTeams {
@@ -98,19 +112,12 @@ func (s *soak) run(f figures, faults ...func()) {
 			}
 		})
 	}
-	samples, caused := figures{}, 0
 	for time.Sleep(5 * time.Second); ctx.Err() == nil; time.Sleep(5 * time.Second) {
-		s.measure(samples)
 		faults[s.random.IntN(len(faults))]()
-		caused++
+		s.faults++
 	}
-	teams.Wait()
-	testenv.Eventually(s.t, s.nothingIsLeft)
-	f.add("completed", float64(s.completed.Load()))
-	f.add("rolled-back", float64(s.rolledBack.Load()))
-	f.add("faults", float64(caused))
-	if !s.t.Failed() {
-		s.nothingGrew(f, samples)
+	if teams.Wait(); s.t.Failed() {
+		s.t.FailNow()
 	}
 }
 
@@ -121,11 +128,10 @@ func (s *soak) freezeTheElder() {
 	s.elders["scheduler"].Signal(syscall.SIGCONT)
 }
 
-func (s *soak) stopAMortal() { s.replaceAMortal(syscall.SIGTERM) }
-func (s *soak) killAMortal() { s.replaceAMortal(syscall.SIGKILL) }
+func (s *soak) stopAMortal() { s.replace(s.random.IntN(len(s.mortals)), syscall.SIGTERM) }
+func (s *soak) killAMortal() { s.replace(s.random.IntN(len(s.mortals)), syscall.SIGKILL) }
 
-func (s *soak) replaceAMortal(signal syscall.Signal) {
-	i := s.random.IntN(len(s.mortals))
+func (s *soak) replace(i int, signal syscall.Signal) {
 	s.mortals[i].Signal(signal)
 	s.mortals[i].Wait(s.t, testenv.Patience)
 	s.mortals[i] = s.add(mortalRoles[i])
@@ -135,7 +141,7 @@ func (s *soak) replaceAMortal(signal syscall.Signal) {
 func (s *soak) shortenStreams() {
 	for _, name := range []string{"TIDEGATE_REQUESTS", "TIDEGATE_EVENTS"} {
 		config := testenv.Must(s.js.Stream(s.t.Context(), name)).CachedInfo().Config
-		config.MaxAge = *soakTime / 6
+		config.MaxAge = time.Minute
 		config.Duplicates = min(config.Duplicates, config.MaxAge)
 		testenv.Must(s.js.UpdateStream(s.t.Context(), config))
 	}
@@ -166,8 +172,8 @@ func (s *soak) followEndings(client *queue.Client) {
 // work is one team, which takes one app after another through its versions and then releases it.
 func (s *soak) work(ctx context.Context, team int) error {
 	random := rand.New(rand.NewPCG(uint64(team), 0))
-	for n := 0; ctx.Err() == nil; n++ {
-		app, serving := fmt.Sprintf("team%d-%d", team, n), ""
+	for ctx.Err() == nil {
+		app, serving := fmt.Sprintf("team%d-%d", team, s.apps.Add(1)), ""
 		for version, last := 1, 2+random.IntN(soakVersions); version <= last && ctx.Err() == nil; version++ {
 			abortAfter := time.Duration(random.IntN(10000)) * time.Millisecond // Most have ended by then.
 			if version == 1 {
