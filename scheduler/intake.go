@@ -72,7 +72,7 @@ func (r *reception) read(ctx context.Context, cursor model.Cursor) {
 			}
 		}
 		takesBack := leader.TakesBack(message)
-		r.change(func() { r.backlog.Add(message, takesBack) }, r.takeBacks, r.others)
+		r.change(func() { r.backlog.Add(message, takesBack) }, r.others, r.takeBacks) // The runtime runs the last that was woken first.
 		cursor = message.At
 		return true
 	}

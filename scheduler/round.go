@@ -14,17 +14,14 @@ import (
 	"github.com/tidegate/tidegate/state"
 )
 
-// round reads, decides and commits. It returns how long it is until more is due, and the round's Gap.
+// round reads, decides, commits and publishes. It returns how long it is until more is due, and the round's Gap.
 func (t *term) round(ctx context.Context) (wait, gap time.Duration, err error) {
 	t.leader.Requests = t.reception.waiting()
 	poll, answered, err := t.read(ctx)
-	if err != nil {
+	if err != nil || t.leader.Overtaken() {
 		return 0, 0, err
 	}
 	polled := time.Now()
-	if err := t.listProcesses(ctx); err != nil {
-		return 0, 0, err
-	}
 	round, err := t.leader.Decide(poll, answered)
 	if err == nil {
 		err = t.commit(ctx, round, poll.Now)
@@ -35,11 +32,11 @@ func (t *term) round(ctx context.Context) (wait, gap time.Duration, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	t.announce(round, poll)
+	wait = t.publish()
+	t.announce(round)
 	if err := t.outbox.refill(ctx, t.lease); err != nil {
 		return 0, 0, err
 	}
-	wait = heartbeat
 	for _, due := range []time.Time{round.NextWake(), t.leader.NextCheck()} {
 		if !due.IsZero() {
 			wait = min(wait, due.Sub(poll.Now))
@@ -52,7 +49,7 @@ func (t *term) round(ctx context.Context) (wait, gap time.Duration, err error) {
 	return wait - time.Since(polled), round.Gap, err
 }
 
-// read polls, and meanwhile looks up the answers and grants that requests have, which saves them a round trip.
+// read polls, and meanwhile looks up the answers and grants that requests have, and the live processes. That saves round trips.
 func (t *term) read(ctx context.Context) (poll model.Poll, answered map[model.RequestKey]rollout.Answer, err error) {
 	var lookup errgroup.Group
 	if keys := t.leader.RequestKeys(); len(keys) > 0 {
@@ -68,23 +65,25 @@ func (t *term) read(ctx context.Context) (poll model.Poll, answered map[model.Re
 			return err
 		})
 	}
-	poll, err = t.lease.Poll(ctx)
-	err = cmp.Or(err, lookup.Wait())
-	t.leader.TakeGrants(grants)
-	return poll, answered, err
-}
-
-// listProcesses keeps the leader's count of workers fresh.
-func (t *term) listProcesses(ctx context.Context) error {
-	if time.Since(t.listedAt) < heartbeat/2 {
-		return nil
+	var processes []rollout.Process
+	listing := time.Since(t.listedAt) >= heartbeat/2
+	if listing {
+		lookup.Go(func() (err error) {
+			processes, err = t.Store.Processes(ctx)
+			return err
+		})
 	}
-	processes, err := t.Store.Processes(ctx)
-	if err == nil {
+	if t.leader.NeedsResults() {
+		poll, err = t.lease.Poll(ctx)
+	} else {
+		poll, err = t.lease.Renew(ctx)
+	}
+	if err = cmp.Or(err, lookup.Wait()); err == nil && listing {
 		t.leader.SetProcesses(processes)
 		t.processes, t.listedAt = processes, time.Now()
 	}
-	return err
+	t.leader.TakeGrants(grants)
+	return poll, answered, err
 }
 
 func (t *term) commit(ctx context.Context, round *leader.Round, now time.Time) error {
@@ -124,11 +123,11 @@ func (t *term) commit(ctx context.Context, round *leader.Round, now time.Time) e
 }
 
 // announce tells the log and the metrics of a round that is committed.
-func (t *term) announce(round *leader.Round, poll model.Poll) {
+func (t *term) announce(round *leader.Round) {
 	for _, event := range round.Commit.Events {
 		logEvent(t.Log, event)
 	}
-	t.metrics.noteRound(poll.Results[:round.Commit.ResultsUsed], round.Commit.Events)
+	t.metrics.noteRound(round.Used, round.Commit.Events)
 	for _, w := range round.WatchChanges {
 		if t.metrics.watches.note(w.Location, w.Change); w.Abandoned != "" {
 			t.Log.Warn().Str("location", w.Location).Msgf("cannot take the watch's route %s down; remove it by hand: %s", routerwatch.Claim(w.Before.Location), w.Abandoned)

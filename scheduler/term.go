@@ -144,7 +144,7 @@ func (t *term) loop(stop, ctx context.Context, in inbox) error {
 		if err != nil {
 			return err
 		}
-		timer.Reset(min(wait, t.publish()))
+		timer.Reset(wait)
 		if resting = nil; gap > 0 {
 			resting = time.After(gap - time.Since(began))
 		}

@@ -105,7 +105,7 @@ for _, ticket in ipairs(redis.call('ZRANGEBYSCORE', postponed, '-inf', ms(now), 
   redis.call('ZREM', postponed, ticket)
 end
 local later = redis.call('ZRANGEBYSCORE', timers, '(' .. ms(now), '+inf', 'WITHSCORES', 'LIMIT', 0, 1)
-local ready = redis.call('LRANGE', results, 0, limit - 1)
+local ready = limit > 0 and redis.call('LRANGE', results, 0, limit - 1) or {}
 local reply = {ms(now), ms(uptime), ms(tonumber(later[2] or 0)), ms(#ready)}
 for _, result in ipairs(ready) do table.insert(reply, result) end
 for _, app in ipairs(redis.call('ZRANGEBYSCORE', timers, '-inf', ms(now), 'LIMIT', 0, limit)) do table.insert(reply, app) end
@@ -113,9 +113,14 @@ return reply`)
 
 // Poll renews the lease, turns expired claims into results, and returns what is waiting to be
 // decided. Results stay stored until a commit uses them up.
-func (t *Term) Poll(ctx context.Context) (model.Poll, error) {
+func (t *Term) Poll(ctx context.Context) (model.Poll, error) { return t.poll(ctx, pollLimit) }
+
+// Renew is a Poll that leaves all results and timers waiting.
+func (t *Term) Renew(ctx context.Context) (model.Poll, error) { return t.poll(ctx, 0) }
+
+func (t *Term) poll(ctx context.Context, limit int) (model.Poll, error) {
 	sent := time.Now()
-	reply, err := t.run(ctx, pollScript, []string{keyClaims, keyJobs, keyResults, keyTimers, keyPostponed}, pollLimit, leaseTTL.Milliseconds()).StringSlice()
+	reply, err := t.run(ctx, pollScript, []string{keyClaims, keyJobs, keyResults, keyTimers, keyPostponed}, limit, leaseTTL.Milliseconds()).StringSlice()
 	if err != nil {
 		return model.Poll{}, fmt.Errorf("renewing the lease: %w", err)
 	}
@@ -127,7 +132,7 @@ func (t *Term) Poll(ctx context.Context) (model.Poll, error) {
 		}
 	}
 	poll := model.Poll{Now: time.UnixMilli(now).UTC(), Uptime: time.Duration(uptime) * time.Millisecond, Due: reply[4+results:]}
-	poll.More = results == pollLimit || len(poll.Due) == pollLimit
+	poll.More = int(results) == limit || len(poll.Due) == limit
 	if nextWake != 0 {
 		poll.NextWake = time.UnixMilli(nextWake)
 	}
@@ -143,7 +148,7 @@ func (t *Term) KeepAlive(ctx context.Context) error {
 	if time.Until(t.trustedUntil) > leaseTTL*3/4 {
 		return nil
 	}
-	_, err := t.Poll(ctx)
+	_, err := t.Renew(ctx)
 	return err
 }
 

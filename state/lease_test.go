@@ -159,3 +159,17 @@ func TestAMalformedURLIsNotRepeated(t *testing.T) {
 		fails(t, errOf(Open(Config{URL: url})), "the Redis URL is malformed")
 	}
 }
+
+func TestARenewalLeavesResultsAndTimersToTheNextPoll(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		term, app := r.withShop()
+		testenv.Check(t, term.Commit(t.Context(), model.Commit{Changes: []model.Change{{App: app, WakeAt: time.Unix(1, 0)}}}))
+		testenv.Must(r.Report(t.Context(), model.Result{Ticket: ticket}))
+		if got := testenv.Must(term.Renew(t.Context())); len(got.Results)+len(got.Due) > 0 || !got.More || got.Now.IsZero() {
+			t.Errorf("the renewal gave %+v", got)
+		}
+		poll := r.poll(term)
+		same(t, "results", poll.Results, []model.Result{{Ticket: ticket}})
+		same(t, "due", poll.Due, []string{"shop"})
+	})
+}

@@ -46,9 +46,20 @@ func (r *Round) hasRoomFor(key decisionKey) bool {
 	return len(decided) == 0 || !r.budget.spent() && !r.Quarantine.suspects(key) && !r.Quarantine.suspects(decided[0])
 }
 
-// givesWay reports whether a round that has decided for some apps should end for a take-back. One that would wait behind other requests gains nothing.
-func (r *Round) givesWay(decided int) bool {
-	return decided >= leastInputs && len(r.Requests) == 0 && r.TakeBackCame != nil && r.TakeBackCame()
+// givesWay reports whether a round that has decided for some apps should end for a take-back.
+func (r *Round) givesWay(decided int) bool { return decided >= leastInputs && r.takeBackWaits() }
+
+// Overtaken reports whether a round should not begin, since a take-back has come while it was read for. The one after a take-back's always does.
+func (l *Leader) Overtaken() bool { return l.last != endedForTakeBack && l.takeBackWaits() }
+
+// takeBackWaits leaves out one that would wait behind other requests, and so gain nothing.
+func (l *Leader) takeBackWaits() bool {
+	return len(l.Requests) == 0 && l.TakeBackCame != nil && l.TakeBackCame()
+}
+
+// NeedsResults reports whether the next round has a use for a poll's results and timers: not if it is a take-back's, or has some left over.
+func (l *Leader) NeedsResults() bool {
+	return len(l.inputs) == 0 && (l.last == endedForTakeBack || l.leadingTakeBacks() == 0)
 }
 
 func (b *budget) covers(app string) bool {

@@ -63,9 +63,11 @@ type Leader struct {
 	apps map[string]*model.App
 	// inputs holds, by app, the results and timers that a round took in and left undecided.
 	inputs map[string]*decide.Inputs
-	// resultsTaken counts the stored results behind inputs. They stay stored until the last app
+	// resultsTaken are the stored results behind inputs. They stay stored until the last app
 	// has had its own, so the next leader may give one to an app again, which ignores it.
-	resultsTaken int
+	resultsTaken []model.Result
+	// backedUp means that the poll which brought them had to leave some.
+	backedUp bool
 	// nudged holds apps to decide in the next round, because a fact changed.
 	nudged map[string]bool
 	// waitingOn holds, by app, those whose Ships need it.

@@ -25,6 +25,8 @@ type Round struct {
 	Commit model.Commit
 	// Taken holds the requests that it decided: the first of those that were waiting. The caller sets the commit's Cursor.
 	Taken []Request
+	// Used holds the results that the commit drops, which an earlier round may have taken in.
+	Used []model.Result
 	// Postponed is to be stored before it.
 	Postponed []Postponement
 	// Faults are to be logged, even if the round fails.
@@ -96,7 +98,7 @@ func (l *Leader) Decide(poll model.Poll, answered map[model.RequestKey]rollout.A
 	r.decideWatches(watchResults)
 	apps := len(r.inputs)
 	err := r.decideInputs()
-	if !poll.More && len(r.nudged) == 0 {
+	if !r.backedUp && len(r.nudged) == 0 {
 		r.Gap = r.gapAfter(apps)
 	}
 	return r, err
@@ -141,7 +143,7 @@ func (r *Round) inputsOf(app string) *decide.Inputs {
 
 // collect sorts the poll's results and timers by app, and returns the results of router watches.
 func (r *Round) collect() (watchResults []model.Result) {
-	r.resultsTaken = len(r.poll.Results)
+	r.resultsTaken, r.backedUp = r.poll.Results, r.poll.More
 	for _, result := range r.poll.Results {
 		r.Dispatcher.Finish(result)
 		delete(r.held[result.Ticket.App], result.Ticket)
@@ -227,7 +229,7 @@ func (r *Round) decideInputs() error {
 			r.postpone(app, inputs.Results, r.Quarantine.of(key).until)
 		}
 	}
-	r.Commit.ResultsUsed, r.resultsTaken = r.resultsTaken, 0
+	r.Commit.ResultsUsed, r.Used, r.resultsTaken = len(r.resultsTaken), r.resultsTaken, nil
 	return nil
 }
 

@@ -85,7 +85,11 @@ func (t *term) round() {
 	t.leader.SetProcesses(t.processes())
 	t.leader.Requests = t.parseRequests()
 	t.leader.TakeGrants(t.grants)
-	round, _ := t.leader.Decide(t.Store.poll(t.Now()), t.Store.answers) // Only the store can fail it.
+	poll := t.Store.poll(t.Now())
+	if !t.leader.NeedsResults() {
+		poll.Results, poll.Due, poll.More = nil, nil, true
+	}
+	round, _ := t.leader.Decide(poll, t.Store.answers) // Only the store can fail it.
 	for _, fault := range round.Faults {
 		t.Failf("%s: %v\n%s", fault.Message, fault.Err, fault.Stack)
 	}
