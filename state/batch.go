@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -17,6 +18,7 @@ type batcher struct {
 	mu      sync.Mutex
 	sending bool
 	next    *batch
+	ended   atomic.Uint64
 }
 
 type batch struct {
@@ -59,6 +61,9 @@ func (s *Store) batched(ctx context.Context, b *batcher, script *redis.Script, k
 	return redis.NewCmdResult(items[place], nil)
 }
 
+// RoundTrips counts those that have ended, of the batches that carry reports.
+func (s *Store) RoundTrips() uint64 { return s.batches.ended.Load() }
+
 // runOf returns a run that has room for another row.
 func (b *batch) runOf(script *redis.Script, keys []string) *scriptRun {
 	// Those of a few locations are worth looking for, but not those of a thousand.
@@ -82,6 +87,7 @@ func (b *batcher) send(to client) {
 		run.reply = run.script.EvalSha(ctx, pipe, run.keys, run.args...)
 	}
 	_, _ = pipe.Exec(ctx) // Each reply holds its own error.
+	b.ended.Add(1)
 	close(current.done)
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -100,6 +100,10 @@ func (w *worker) report(ctx context.Context, result model.Result, log zerolog.Lo
 		log.Debug().Msg("the result was no longer wanted")
 		return false
 	}
+	// The results of one round trip are all stored before the first of their jobs goes on, so its follow-up serves them all.
+	if ended := w.Store.RoundTrips(); w.toldOf.Swap(ended) == ended {
+		return true
+	}
 	if err := w.Broker.FollowUp(result.Ticket); err != nil {
 		log.Debug().Err(err).Msg("follow-up not sent; the leader will find the result")
 	}

@@ -74,3 +74,47 @@ func TestAJobThatIsWithdrawnWhileItWritesHasItsAppChecked(t *testing.T) {
 		t.Error("nothing has asked for a check")
 	}
 }
+
+// Nothing else wakes the leader here, so each lot's last result is found only if a follow-up comes after it.
+func TestAFollowUpComesAfterEachResult(t *testing.T) {
+	store := testenv.Must(state.Open(state.Config{URL: testenv.Redis(t).URL}))
+	defer store.Close()
+	client := testenv.Must(queue.Connect(queue.Config{URL: testenv.NATS(t).URL}))
+	defer client.Close()
+	broker := testenv.Must(queue.NewBroker(t.Context(), client, 0))
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	followUps := make(chan struct{}, 100)
+	testenv.Check(t, broker.OnFollowUp(ctx, func() { followUps <- struct{}{} }))
+	running.Go(func() {
+		Run(ctx, Config{Store: store, Broker: broker, Log: zerolog.Nop(), Process: rollout.Process{ID: "w", Pool: "default", Slots: 64}})
+	})
+	asLeader := func(do func(*state.Term)) {
+		term := testenv.Must(store.Campaign(ctx, "test"))
+		do(term)
+		testenv.Must(term.Resign(ctx))
+	}
+
+	issued, found := 0, 0
+	for _, lot := range []int{1, 1, 40, 1, 40} {
+		var jobs []model.Job
+		for range lot {
+			issued++
+			jobs = append(jobs, model.Job{Ticket: model.Ticket{App: fmt.Sprint("app", issued), Location: "here", Kind: model.KindRoute}, Lane: model.LaneStep})
+		}
+		asLeader(func(term *state.Term) { testenv.Check(t, term.Commit(ctx, model.Commit{Issued: jobs})) })
+		for _, job := range jobs {
+			testenv.Check(t, broker.SendJob(model.Queue{Pool: "default", Lane: job.Lane}, job.Ticket))
+		}
+		for found < issued {
+			select {
+			case <-followUps:
+				asLeader(func(term *state.Term) { found = len(testenv.Must(term.Poll(ctx)).Results) })
+			case <-time.After(testenv.Patience):
+				t.Fatalf("follow-ups have led to %d results of %d", found, issued)
+			}
+		}
+	}
+}

@@ -49,7 +49,7 @@ func (w *worker) host(ctx, interruptible context.Context, a model.Assignment, co
 	}
 	ctx, stopLooking := context.WithCancel(ctx)
 	defer stopLooking()
-	return callRoll(ctx, hosts, headcount.Begin(ctx, network, turn, hosts), order.Urgent), nil
+	return callRoll(ctx, hosts, headcount.Begin(ctx, w.crew, network, turn, hosts), order.Urgent), nil
 }
 
 func everyAnswer(readiness.Count) bool { return false }

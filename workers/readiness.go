@@ -66,7 +66,7 @@ func (c *routeCalls) beginCounts(ctx context.Context, network probes.Network, wa
 		return nil, errInterrupted
 	}
 	c.turn, c.patience = turn, c.ctx
-	return headcount.Begin(ctx, network, turn.Split(min(toRouter, max(1, turn.Size()/2, turn.Size()-headcount.Need(orders)))), orders), nil
+	return headcount.Begin(ctx, c.crew, network, turn.Split(min(toRouter, max(1, turn.Size()/2, turn.Size()-headcount.Need(orders)))), orders), nil
 }
 
 // countWayBack counts the endpoints of the version that an abort would go back to, for as long as it takes to tell whether they are few.

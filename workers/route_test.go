@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/parallel"
 	"github.com/tidegate/tidegate/internal/testenv"
 	"github.com/tidegate/tidegate/internal/traffic"
 	"github.com/tidegate/tidegate/rollout"
@@ -28,7 +29,7 @@ func TestAWorkerWithNoResolverTakesTrafficBackOnHAProxy(t *testing.T) {
 		want := model.Want{App: "shop", Location: "here", Generation: generation, TakeBack: toV2 == 0, Routes: []model.Route{route}}
 		app.Sites["here"] = &model.Site{Want: want}
 		testenv.Check(t, term.Commit(t.Context(), model.Commit{Changes: []model.Change{{App: app, Wants: []string{"here"}}}}))
-		w := &worker{Config: Config{Store: store}}
+		w := &worker{Config: Config{Store: store}, crew: parallel.NewCrew(t.Context())}
 		w.clients = clients.New(w.dialer, nil)
 		defer w.clients.Close()
 		result, err := w.route(t.Context(), t.Context(), model.Assignment{

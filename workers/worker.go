@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/parallel"
 	"github.com/tidegate/tidegate/queue"
 	"github.com/tidegate/tidegate/rollout"
 	"github.com/tidegate/tidegate/state"
@@ -23,8 +24,6 @@ import (
 
 const (
 	retryDelay = 100 * time.Millisecond
-	// linger is how long a goroutine that has done a job waits for another.
-	linger = time.Second
 	// laneConnections is how many connections the jobs of one lane may have open.
 	laneConnections = 2048
 	// checkPace is in connections a second, well below what one core can make.
@@ -53,9 +52,12 @@ type worker struct {
 	clients *clients.Clients
 	metrics jobMetrics
 	claims  claims
+	crew    parallel.Crew
 	jobs    sync.WaitGroup
 	// awaiting counts the jobs that may be waiting for pods.
 	awaiting atomic.Int64
+	// toldOf is how many of the store's round trips had ended at the last follow-up.
+	toldOf atomic.Uint64
 }
 
 // Run takes jobs until ctx ends, and then finishes those in hand.
@@ -77,7 +79,7 @@ func run(ctx context.Context, config Config, sweepInterval time.Duration) {
 	// Jobs outlast ctx, and so must their claims.
 	working, finish := context.WithCancel(context.WithoutCancel(ctx))
 	defer finish()
-	w.claims.held = map[*claim]bool{}
+	w.crew, w.claims.held = parallel.NewCrew(working), map[*claim]bool{}
 	go w.claims.keep(working, w.Store)
 	var lanes sync.WaitGroup
 	lanes.Go(func() { w.Store.Attend(ctx, w.Process) })
@@ -98,8 +100,6 @@ func (w *worker) serve(ctx context.Context, lane model.Lane) {
 	slots := lane.Slots(w.Process.Slots)
 	pull := w.Broker.JobPuller(model.Queue{Pool: w.Process.Pool, Lane: lane})
 	taken := make(chan struct{}, slots)
-	idle := make(chan func())
-	defer close(idle)
 	for failing := false; ; {
 		select {
 		case taken <- struct{}{}:
@@ -109,15 +109,12 @@ func (w *worker) serve(ctx context.Context, lane model.Lane) {
 		}
 		err := pull(ctx, slots-len(taken), func(ticket model.Ticket, done func()) {
 			taken <- struct{}{}
-			job := func() {
+			w.jobs.Add(1)
+			w.crew.Go(func() {
+				defer w.jobs.Done()
 				defer func() { <-taken }()
 				w.attempt(ctx, ticket, lane, done)
-			}
-			select {
-			case idle <- job:
-			default:
-				w.jobs.Go(func() { runWhileNeeded(job, idle) })
-			}
+			})
 		})
 		if ctx.Err() != nil {
 			return
@@ -129,17 +126,5 @@ func (w *worker) serve(ctx context.Context, lane model.Lane) {
 			time.Sleep(retryDelay)
 		}
 		failing = err != nil
-	}
-}
-
-// runWhileNeeded runs a job and any that follow soon, since growing a new goroutine's stack costs as much as deciding.
-func runWhileNeeded(job func(), next <-chan func()) {
-	for job != nil {
-		job()
-		select {
-		case job = <-next:
-		case <-time.After(linger):
-			return
-		}
 	}
 }

@@ -1,4 +1,4 @@
-// Package parallel is a loop whose turns run side by side.
+// Package parallel runs tasks side by side.
 package parallel
 
 import (

@@ -12,6 +12,7 @@ import (
 	"github.com/tidegate/tidegate/internal/kube"
 	"github.com/tidegate/tidegate/internal/model"
 	"github.com/tidegate/tidegate/internal/outbound"
+	"github.com/tidegate/tidegate/internal/parallel"
 	"github.com/tidegate/tidegate/internal/readiness"
 	"github.com/tidegate/tidegate/probes"
 )
@@ -40,12 +41,12 @@ func Await(ctx context.Context, network probes.Network, orders []model.CountOrde
 	if err != nil {
 		return nil, err
 	}
-	return Begin(ctx, network, turn, orders), nil
+	return Begin(ctx, parallel.NewCrew(ctx), network, turn, orders), nil
 }
 
 // Begin starts a count for each order, until ctx ends. It looks at as many endpoints at once as
 // the turn has connections, and gives each of those back when there is no more to look at.
-func Begin(ctx context.Context, network probes.Network, turn *outbound.Turn, orders []model.CountOrder) []*Headcount {
+func Begin(ctx context.Context, crew parallel.Crew, network probes.Network, turn *outbound.Turn, orders []model.CountOrder) []*Headcount {
 	headcounts, looks := make([]*Headcount, len(orders)), make(chan func(), Need(orders))
 	for i, order := range orders {
 		n := len(order.Endpoints)
@@ -63,12 +64,12 @@ func Begin(ctx context.Context, network probes.Network, turn *outbound.Turn, ord
 	turn.Keep(lookers)
 	var done atomic.Int64
 	for range lookers {
-		go func() {
+		crew.Go(func() {
 			for next := range looks {
 				next()
 			}
 			turn.Keep(lookers - int(done.Add(1)))
-		}()
+		})
 	}
 	return headcounts
 }
