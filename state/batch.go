@@ -53,6 +53,7 @@ func (s *Store) batched(ctx context.Context, b *batcher, script *redis.Script, k
 	reply := run.reply
 	if redis.HasErrorPrefix(reply.Err(), "NOSCRIPT") {
 		reply, place = script.Run(ctx, s.redis, keys, row...), 0
+		b.ended.Add(1)
 	}
 	items, err := reply.Slice()
 	if err != nil {

@@ -141,3 +141,12 @@ func TestAClaimHasTheLocationAsItIsNow(t *testing.T) {
 		}
 	})
 }
+
+// A worker sends no follow-up for a report that the count does not tell from an earlier one.
+func TestAReportThatIsRepeatedForALostScriptCountsAsARoundTrip(t *testing.T) {
+	onBoth(t, func(t *testing.T, r rig) {
+		r.do("SCRIPT", "FLUSH")
+		testenv.Must(r.Report(t.Context(), model.Result{Ticket: ticket}))
+		same(t, "round trips", r.RoundTrips(), 2)
+	})
+}

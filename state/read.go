@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/redis/go-redis/v9"
 
@@ -20,10 +19,7 @@ import (
 )
 
 // unmarshal reads what encoding/json does, in about half the time.
-func unmarshal[T any](text []byte, into *T) error { return jsonv2.Unmarshal(text, into, inOnePass) }
-
-// inOnePass stops at an error where it meets it. The legacy way checks all the text first.
-var inOnePass = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+func unmarshal[T any](text []byte, into *T) error { return jsonv1.Unmarshal(text, into) }
 
 // AppNames lists the apps, sorted.
 func (s *Store) AppNames(ctx context.Context) ([]string, error) {
