@@ -22,9 +22,13 @@ const idleConnections = 70 * time.Second
 // atRest measures once every app is gone. Under load the figures swing with each fault, and with who leads, by more than a slow leak adds.
 func (s *soak) atRest() map[string]float64 {
 	testenv.Eventually(s.t, s.nothingIsLeft)
-	for s.leader() != s.elders["scheduler"] {
+	testenv.Eventually(s.t, func() error {
+		if s.leader() == s.elders["scheduler"] {
+			return nil
+		}
 		s.replace(0, syscall.SIGTERM)
-	}
+		return errors.New("the scheduler that is never killed does not take the lead")
+	})
 	time.Sleep(idleConnections)
 	measured := map[string]float64{}
 	for role, process := range s.elders {
@@ -46,11 +50,12 @@ func (s *soak) atRest() map[string]float64 {
 // liveHeap is the least of several collections, which the garbage of the scrapes brings about. It takes two to empty a pool.
 func (s *soak) liveHeap(process *testenv.Process) float64 {
 	collections := func() float64 { return s.metric(process, "go_gc_duration_seconds_count") }
-	least := math.Inf(1)
-	for enough := collections() + 5; collections() < enough; {
+	least, enough := math.Inf(1), collections()+5
+	testenv.Eventually(s.t, func() error {
 		// The collector sets its goal from what it last found alive.
 		least = min(least, s.metric(process, "go_memstats_next_gc_bytes")/(1+s.metric(process, "go_gc_gogc_percent")/100))
-	}
+		return expect(collections() >= enough, "the collector does not run")
+	})
 	return least
 }
 
