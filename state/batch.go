@@ -62,7 +62,7 @@ func (s *Store) batched(ctx context.Context, b *batcher, script *redis.Script, k
 	return redis.NewCmdResult(items[place], nil)
 }
 
-// RoundTrips counts those that have ended, of the batches that carry reports.
+// RoundTrips counts the calls to Redis that have ended and may have stored reports.
 func (s *Store) RoundTrips() uint64 { return s.batches.ended.Load() }
 
 // runOf returns a run that has room for another row.

@@ -49,7 +49,8 @@ func (r *Round) hasRoomFor(key decisionKey) bool {
 // givesWay reports whether a round that has decided for some apps should end for a take-back.
 func (r *Round) givesWay(decided int) bool { return decided >= leastInputs && r.takeBackWaits() }
 
-// Overtaken reports whether a round should not begin, since a take-back has come while it was read for. The one after a take-back's always does.
+// Overtaken reports whether a poll should be dropped for a take-back that has come meanwhile.
+// That never happens right after a take-back's round, so that a stream of them starves no result.
 func (l *Leader) Overtaken() bool { return l.last != endedForTakeBack && l.takeBackWaits() }
 
 // takeBackWaits leaves out one that would wait behind other requests, and so gain nothing.
