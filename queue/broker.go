@@ -67,7 +67,14 @@ func (b *Broker) FirstCursor(ctx context.Context) (model.Cursor, error) {
 // Emit stores events in order, and returns how many of the first are surely stored.
 // The stream drops one that it has seen within the last two minutes.
 func (b *Broker) Emit(ctx context.Context, events []rollout.Event) (int, error) {
-	stored, err := b.emit(ctx, events)
+	// The first goes alone, or an outage that ended in the middle of them would let the last overtake it.
+	// NATS's own check of the last id is no way out: on a cluster, a stream can stop answering once an event has failed it.
+	stored, err := b.emit(ctx, events[:min(1, len(events))])
+	if err == nil {
+		var others int
+		others, err = b.emit(ctx, events[stored:])
+		stored += others
+	}
 	if err != nil {
 		err = b.explain(err)
 	}

@@ -133,6 +133,27 @@ func TestEventsKeepTheirOrderAndARepeatIsDropped(t *testing.T) {
 	r.hasEvents(Filter{App: "none"})
 }
 
+func TestNoEventOvertakesTheOneThatNATSStillRefuses(t *testing.T) {
+	r := newRig(t)
+	open := testenv.Must(r.js.Stream(r.ctx, streamEvents)).CachedInfo().Config
+	// Refusing only the first, for its size, is like an outage that ends right after it.
+	refusing := open
+	refusing.MaxMsgSize = 1000
+	testenv.Must(r.js.UpdateStream(r.ctx, refusing))
+	events := []rollout.Event{
+		{ID: "first", Type: rollout.EventJobDead, Data: rollout.EventData{Message: strings.Repeat("x", 1000)}},
+		{ID: "second", Type: rollout.EventJobDead},
+	}
+	if stored, err := r.Emit(r.ctx, events); stored != 0 || err == nil {
+		t.Fatalf("stored %d: %v", stored, err)
+	}
+	testenv.Must(r.js.UpdateStream(r.ctx, open))
+	if stored := testenv.Must(r.Emit(r.ctx, events)); stored != 2 {
+		t.Errorf("stored %d", stored)
+	}
+	r.hasEvents(Filter{}, "first", "second")
+}
+
 func TestAnEventTooLargeForNATSHoldsUpNoOther(t *testing.T) {
 	r := newRig(t)
 	huge := rollout.EventData{Problems: []rollout.Problem{{Message: strings.Repeat("x", 1<<20)}}}
