@@ -17,9 +17,12 @@ import (
 
 const alertRules = "../deploy/alerts.yaml"
 
+// uncompressed spares the server a compressor, whose megabyte would come and go in the heap that the page reports.
+var uncompressed = &http.Client{Transport: &http.Transport{DisableCompression: true}}
+
 func getPage(t testing.TB, url string) (status int, body string) {
 	t.Helper()
-	response, err := http.Get(url)
+	response, err := uncompressed.Get(url)
 	testenv.Check(t, err)
 	defer response.Body.Close()
 	return response.StatusCode, string(testenv.Must(io.ReadAll(response.Body)))
